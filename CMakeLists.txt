@@ -1,0 +1,59 @@
+cmake_minimum_required(VERSION 3.18)
+file(STRINGS include/kstitch/base.h version_line REGEX "define KST_VERSION ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(kstitch VERSION ${version} LANGUAGES C)
+
+option(KSTITCH_TESTS "Build the tests" OFF)
+option(KSTITCH_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                    $<$<BOOL:${KSTITCH_WERROR}>:-Werror>)
+
+find_package(Threads REQUIRED)
+find_package(SQLite3 3.22 REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED DOC "The folder of xxhash.h, 0.8.0 or later")
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS cache/*.c runtime/*.c)
+file(GLOB_RECURSE digested CONFIGURE_DEPENDS templates/* runtime/spec/* runtime/compile/*
+     runtime/algorithms/* runtime/simulator/* runtime/device/traits.*)
+string(REPLACE ";" "|" digested_argument "${digested}")
+add_custom_command(
+  OUTPUT templates.c
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=templates.c
+          -DDIGESTED=${digested_argument} -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${digested} cmake/embed.cmake
+  COMMENT "Embedding the templates"
+  VERBATIM)
+
+# What the library's own sources, and tests of its parts, compile with.
+add_library(kstitch_internal INTERFACE)
+target_include_directories(kstitch_internal INTERFACE include runtime . ${XXHASH_INCLUDE_DIR}
+                                                      ${SQLite3_INCLUDE_DIRS})
+target_compile_definitions(kstitch_internal INTERFACE XXH_INLINE_ALL)
+
+add_library(kstitch_objects OBJECT ${sources} ${PROJECT_BINARY_DIR}/templates.c)
+set_target_properties(kstitch_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
+                                                 C_VISIBILITY_PRESET hidden)
+target_link_libraries(kstitch_objects PRIVATE kstitch_internal)
+
+add_library(kstitch SHARED $<TARGET_OBJECTS:kstitch_objects>)
+add_library(kstitch_static STATIC $<TARGET_OBJECTS:kstitch_objects>)
+set_target_properties(kstitch PROPERTIES VERSION ${PROJECT_VERSION}
+                                         SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(kstitch_static PROPERTIES OUTPUT_NAME kstitch)
+foreach(library kstitch kstitch_static)
+  target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${library} PRIVATE SQLite::SQLite3 Threads::Threads ${CMAKE_DL_LIBS} m)
+endforeach()
+
+if(KSTITCH_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

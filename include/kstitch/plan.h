@@ -1,0 +1,42 @@
+/* A plan is a spec, compiled and loaded. Make it once and run it often. */
+#ifndef KSTITCH_PLAN_H
+#define KSTITCH_PLAN_H
+
+#include "library.h"
+#include "spec.h"
+#include "stream.h"
+
+typedef struct kst_plan kst_plan;
+
+/* Finds the kernel in memory or in a cache, or compiles it, and loads it into the context of
+ * `stream`. The plan also runs on the library's other streams: its first run in another context
+ * loads it there. */
+KST_API kst_status kst_plan_create(kst_stream *stream, const kst_spec *spec, kst_plan **plan,
+                                   kst_error *error);
+
+/* Runs that are queued or captured stay valid. */
+KST_API void kst_plan_free(kst_plan *plan);
+
+/* Lives as long as the plan. */
+KST_API const kst_spec *kst_plan_spec(const kst_plan *plan);
+
+/* Checks the arguments and queues the run, which a CUDA graph can capture. It does not wait, so the
+ * arrays must live until the stream has passed it. Nothing is queued on KST_INVALID or KST_FAULT.
+ *
+ * The stream supplies scratch memory, unless the argument "scratch" does: `count` bytes of device
+ * memory, with any contents, that no other run uses meanwhile. */
+KST_API kst_status kst_run(kst_plan *plan, kst_stream *stream, const kst_argument *arguments,
+                           size_t count, kst_error *error);
+
+typedef struct kst_extent {
+  uint64_t count;
+  uint64_t width;
+} kst_extent;
+
+/* How large the output array `name`, or "scratch" in bytes, must be for these arguments. Outputs
+ * may be left out of them. Nothing is queued. */
+KST_API kst_status kst_measure(kst_plan *plan, kst_stream *stream, const kst_argument *arguments,
+                               size_t count, const char *name, kst_extent *extent,
+                               kst_error *error);
+
+#endif

@@ -1,0 +1,82 @@
+/* A spec says what to compile: the algorithm, types, operators and the shape of each iterator. It
+ * says nothing about one run, and needs no library, driver or compiler. */
+#ifndef KSTITCH_SPEC_H
+#define KSTITCH_SPEC_H
+
+#include "base.h"
+
+typedef struct kst_spec kst_spec;
+typedef struct kst_type kst_type;
+
+/* Checks the settings and fills in the defaults. The keys are those of a manifest's kernel, with
+ * struct types under "types". Only the order of a struct's fields, a zip's members and untyped
+ * state matters. */
+KST_API kst_status kst_spec_create(const kst_setting *settings, size_t count, kst_spec **spec,
+                                   kst_error *error);
+KST_API void kst_spec_free(kst_spec *spec);
+
+/* The canonical form, on one line, which lives as long as the spec. Specs that mean the same have
+ * the same text, and it reads back as a manifest's kernel. */
+KST_API const char *kst_spec_json(const kst_spec *spec);
+
+typedef enum kst_parameter_kind {
+  KST_INPUT_ARRAY,
+  KST_OUTPUT_ARRAY,
+  KST_STATE_ARRAY, /* users' code may read or write it */
+  KST_SEQUENCE,    /* a counting, constant, custom or discarding iterator: a count, maybe a value */
+  KST_VALUE,
+  KST_NUMBER
+} kst_parameter_kind;
+
+/* An argument that runs of a spec take. The spec owns it. */
+typedef struct kst_parameter {
+  const char *name;
+  const kst_type *type; /* NULL for a number */
+  kst_parameter_kind kind;
+  int required;
+} kst_parameter;
+
+/* NULL past the last one, or for an unknown name. Every spec also takes "scratch". */
+KST_API const kst_parameter *kst_spec_parameter(const kst_spec *spec, size_t index);
+KST_API const kst_parameter *kst_spec_find_parameter(const kst_spec *spec, const char *name);
+
+/* The type of "accumulator", of an iterator such as "input", or of the struct with that name; else
+ * NULL. The spec owns it. */
+KST_API const kst_type *kst_spec_type(const kst_spec *spec, const char *name);
+
+typedef enum kst_type_kind {
+  KST_BOOL,
+  KST_INT,
+  KST_UINT,
+  KST_FLOAT,
+  KST_BFLOAT,
+  KST_COMPLEX,
+  KST_STRUCT
+} kst_type_kind;
+
+typedef struct kst_field {
+  const char *name;
+  const kst_type *type;
+  size_t offset;
+  size_t length; /* items of an array field, or 0 for a plain one */
+} kst_field;
+
+/* A scalar type by its NumPy name, or by kind and bytes; NULL if there is none. These are static.
+ */
+KST_API const kst_type *kst_type_named(const char *name);
+KST_API const kst_type *kst_type_scalar(kst_type_kind kind, size_t size);
+
+KST_API const char *kst_type_name(const kst_type *type);
+KST_API kst_type_kind kst_type_kind_of(const kst_type *type);
+KST_API size_t kst_type_size(const kst_type *type);
+KST_API size_t kst_type_alignment(const kst_type *type);
+
+/* NULL past the last field. */
+KST_API const kst_field *kst_type_field(const kst_type *type, size_t index);
+
+/* Converts one scalar on the host, as a run does with "init". Floats are rounded; a value that is
+ * out of range, or that would lose a fraction or an imaginary part, is KST_INVALID. */
+KST_API kst_status kst_type_convert(const kst_type *to, void *result, const kst_type *from,
+                                    const void *value, kst_error *error);
+
+#endif

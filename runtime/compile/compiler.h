@@ -1,0 +1,24 @@
+/* Turning a stitched program into a binary that the driver, or the simulator, loads. */
+#ifndef KST_COMPILE_COMPILER_H
+#define KST_COMPILE_COMPILER_H
+
+#include "compile/program.h"
+#include "library.h"
+
+typedef struct kst_binary {
+  char *data; /* with a NUL after `size` bytes; released with free() */
+  size_t size;
+  kst_code code;     /* can be PTX for a cubin target, where no compiler makes that cubin */
+  int cuda_version;  /* of the compiler, as 1000 * major + 10 * minor; 0 for the simulator's */
+  char compiler[96]; /* its name, version and build ID */
+} kst_binary;
+
+/* Whether a driver of `driver_version` loads such a binary. 0 stands for any driver. */
+bool kst_driver_loads(int driver_version, kst_code code, int cuda_version);
+
+/* Compiles with the newest NVRTC that knows the target and suits `driver_version`, or with the
+ * host's compiler for a simulated target. */
+kst_status kst_compile(kst_library *library, const kst_program *program, const kst_target *target,
+                       int driver_version, kst_binary *binary, kst_error *error);
+
+#endif

@@ -1,0 +1,48 @@
+/* One call's hold on a stream: the stream is locked, and its context is current. */
+#ifndef KST_DEVICE_VISIT_H
+#define KST_DEVICE_VISIT_H
+
+#include <stdbool.h>
+
+#include <kstitch/stream.h>
+
+#include "device/driver.h"
+
+/* What a run needs beside its arguments. */
+typedef struct kst_needs {
+  uint64_t scratch_bytes; /* 256-byte aligned, with any contents */
+  /* 64-bit words whose high half is below every epoch that kst_visit_epoch has yet to give. Kernels
+   * tag what they store there with their launch's epoch, so the words are never cleared between
+   * runs, and a run that faults cannot spoil the next. */
+  uint64_t counters;
+} kst_needs;
+
+typedef struct kst_visit {
+  kst_stream *stream;
+  bool capturing;
+  kst_address fault;             /* the stream's fault word; templates/fault.h has its values */
+  kst_address scratch, counters; /* set by kst_visit_reserve */
+} kst_visit;
+
+/* Reports a pending fault. After success, kst_visit_end must follow. */
+kst_status kst_visit_begin(kst_visit *visit, kst_stream *stream, kst_error *error);
+
+/* Returns `status`, or its own failure if `status` is KST_OK. */
+kst_status kst_visit_end(kst_visit *visit, kst_status status, kst_error *error);
+
+/* The bytes that a caller's own scratch must have, at any alignment. */
+uint64_t kst_needs_bytes(const kst_needs *needs);
+
+/* At most once a visit. `supplied` is the caller's scratch, of kst_needs_bytes, or 0. */
+kst_status kst_visit_reserve(kst_visit *visit, const kst_needs *needs, kst_address supplied,
+                             kst_error *error);
+
+/* A fresh epoch for one launch, above 0. */
+kst_status kst_visit_epoch(kst_visit *visit, uint32_t *epoch, kst_error *error);
+
+kst_status kst_visit_launch(kst_visit *visit, kst_cu_function function, uint32_t blocks,
+                            uint32_t threads, void **parameters, kst_error *error);
+
+kst_status kst_visit_zero(kst_visit *visit, kst_address address, uint64_t bytes, kst_error *error);
+
+#endif

@@ -1,0 +1,22 @@
+/* A plan's kernels in each context that it has run in. */
+#ifndef KST_PLAN_H
+#define KST_PLAN_H
+
+#include <kstitch/plan.h>
+
+#include "compile/program.h"
+#include "device/visit.h"
+
+typedef struct kst_loaded {
+  kst_tuning tuning;
+  kst_cu_function functions[KST_MAX_KERNELS]; /* in the tuning's order */
+  int multiprocessors;
+  uint64_t chunk; /* the library's option */
+} kst_loaded;
+
+/* Loads the plan into the visited context if it is not there yet, and pins it there if the visit is
+ * being captured. The result lives until the visit ends. */
+kst_status kst_plan_load(kst_plan *plan, kst_visit *visit, const kst_loaded **loaded,
+                         kst_error *error);
+
+#endif

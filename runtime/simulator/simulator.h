@@ -1,0 +1,26 @@
+/* The simulator: the stitched source built by the host's compiler, run behind the driver's table.
+ */
+#ifndef KST_SIMULATOR_SIMULATOR_H
+#define KST_SIMULATOR_SIMULATOR_H
+
+#include "compile/compiler.h"
+#include "device/driver.h"
+#include "support/text.h"
+
+const kst_driver *kst_simulator_driver(void);
+
+/* The process-wide simulated device that stands at `position` in a library's list of devices, with
+ * these traits and this seed. It is made on first use. */
+kst_status kst_simulator_device(int position, const kst_traits *traits, uint64_t seed, int *device,
+                                kst_error *error);
+
+/* Why the simulator stopped a kernel in this context, or NULL. */
+const char *kst_simulator_reason(kst_cu_context context);
+
+/* Adds what, beside the source, decides the compiler's output; it runs no program. */
+kst_status kst_simulator_identify(const kst_options *options, kst_text *identity, kst_error *error);
+
+kst_status kst_simulator_compile(kst_library *library, const kst_program *program,
+                                 kst_binary *binary, kst_error *error);
+
+#endif

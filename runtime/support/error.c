@@ -1,0 +1,64 @@
+#include "support/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "support/text.h"
+
+static const struct {
+  const char *name, *text;
+} statuses[] = {
+#define ROW(name, text) {#name, text},
+    KST_STATUS_LIST(ROW)
+#undef ROW
+};
+
+const char *kst_version(void) { return KST_VERSION; }
+
+const char *kst_status_name(kst_status status) {
+  return (size_t)status < KST_COUNT(statuses) ? statuses[status].name : "KST_UNKNOWN";
+}
+
+const char *kst_status_text(kst_status status) {
+  return (size_t)status < KST_COUNT(statuses) ? statuses[status].text : "not a kstitch status";
+}
+
+/* Cutting a message short can split a character, and users' names can hold any bytes. */
+static void replace_broken_utf8(char *text) {
+  for (size_t left = strlen(text); left > 0;) {
+    size_t valid = kst_utf8_prefix(text, left);
+    if (valid == left) return;
+    text[valid] = '?';
+    text += valid;
+    left -= valid;
+  }
+}
+
+void kst_error_set(kst_error *error, kst_status status, const char *key, const char *format, ...) {
+  if (!error) return;
+  /* Built apart, because a caller may quote the error that it is replacing. */
+  kst_error fresh = {.status = status};
+  int used = 0;
+  if (key && *key) {
+    snprintf(fresh.key, sizeof fresh.key, "%s", key);
+    used = snprintf(fresh.message, sizeof fresh.message, "%s: ", fresh.key);
+  }
+  va_list values;
+  va_start(values, format);
+  vsnprintf(fresh.message + used, sizeof fresh.message - (size_t)used, format, values);
+  va_end(values);
+  replace_broken_utf8(fresh.key);
+  replace_broken_utf8(fresh.message);
+  *error = fresh;
+}
+
+kst_status kst_copy_sized(void *to, const void *from, kst_error *error) {
+  size_t to_size = *(const size_t *)to, from_size = *(const size_t *)from;
+  size_t size = to_size < from_size ? to_size : from_size;
+  if (size <= sizeof size)
+    return kst_fail(error, KST_INVALID, "a struct's `size` is %zu; set it to sizeof the struct",
+                    size);
+  memcpy((char *)to + sizeof size, (const char *)from + sizeof size, size - sizeof size);
+  return KST_OK;
+}

@@ -1,0 +1,52 @@
+// All that the templates ask of the hardware. intrinsics_simulator.cuh offers the same names.
+
+#define KST_DEVICE __device__ __forceinline__
+
+// Every kernel takes its algorithm's parameters and the run's slots.
+#define KST_KERNEL(name, threads, blocks_per_sm, parameters_type)                                  \
+  extern "C" __global__ void __launch_bounds__(threads, blocks_per_sm)                             \
+      name(const parameters_type parameters, const kst::slots slots)
+
+namespace kst {
+
+KST_DEVICE int thread_index() { return threadIdx.x; }
+KST_DEVICE unsigned block_index() { return blockIdx.x; }
+KST_DEVICE unsigned block_count() { return gridDim.x; }
+
+// The block's one object of this type, uninitialised.
+template <class T>
+KST_DEVICE T &shared() {
+  __shared__ T storage;
+  return storage;
+}
+
+// Every thread of the block, or every lane of the warp, must make the same call.
+KST_DEVICE void sync_block() { __syncthreads(); }
+KST_DEVICE void sync_warp() { __syncwarp(); }
+KST_DEVICE unsigned ballot(bool vote) { return __ballot_sync(~0u, vote); }
+KST_DEVICE unsigned shuffle_word(unsigned word, int lane) { return __shfl_sync(~0u, word, lane); }
+KST_DEVICE unsigned shuffle_word_up(unsigned word, int by) { return __shfl_up_sync(~0u, word, by); }
+KST_DEVICE unsigned shuffle_word_down(unsigned word, int by) {
+  return __shfl_down_sync(~0u, word, by);
+}
+
+// Orders this thread's earlier reads and writes before its later ones, for the whole device.
+KST_DEVICE void fence() {
+#if KST_HAS_INDEPENDENT_THREAD_SCHEDULING
+  asm volatile("fence.acq_rel.gpu;" ::: "memory");
+#else
+  __threadfence();
+#endif
+}
+
+// Reads what another block wrote in this launch: the L1 cache may hold an older value.
+KST_DEVICE unsigned load_fresh(const unsigned *address) { return __ldcg(address); }
+
+// Asks for 16-byte aligned memory to be brought into L2. It never faults on the simulator.
+KST_DEVICE void prefetch_bytes(const void *address, unsigned bytes) {
+#if KST_HAS_BULK_COPY
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
+#endif
+}
+
+} // namespace kst
