@@ -21,5 +21,6 @@
 #include "plan.h"
 #include "spec.h"
 #include "stream.h"
+#include "target.h"
 
 #endif

@@ -36,6 +36,23 @@ typedef struct kst_traits {
 #undef KST_TRAIT_FIELD
 } kst_traits;
 
+/* X(major, minor) of the NVRTC releases whose architectures the table records, oldest first. They
+ * serve for advice only: an installed NVRTC is asked for its own. */
+#define KST_NVRTC_RELEASES(X) X(11, 8) X(12, 9) X(13, 0)
+
+typedef struct kst_architecture {
+  const char *name, *note;
+  kst_traits traits; /* `tegra` is -1 where it is not known */
+  struct {
+#define KST_RELEASE_FIELD(major, minor) int32_t nvrtc_##major##_##minor;
+    KST_NVRTC_RELEASES(KST_RELEASE_FIELD)
+#undef KST_RELEASE_FIELD
+  };
+} kst_architecture;
+
+/* Oldest first; ends with a null name. */
+extern const kst_architecture kst_architectures[];
+
 typedef enum kst_code { KST_CODE_CUBIN, KST_CODE_PTX, KST_CODE_SIMULATED } kst_code;
 
 typedef struct kst_target {
@@ -45,6 +62,7 @@ typedef struct kst_target {
 } kst_target;
 
 /* NULL for an architecture that is not in the table. */
+const kst_architecture *kst_architecture_find(int sm);
 const kst_traits *kst_traits_find(int sm);
 
 void kst_target_init(kst_target *target, kst_code code, const kst_traits *traits);
