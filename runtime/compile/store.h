@@ -2,9 +2,13 @@
 #ifndef KST_COMPILE_STORE_H
 #define KST_COMPILE_STORE_H
 
-#include "compile/compiler.h"
+#include "compile/store_files.h"
+#include "compile/store_memory.h"
 
-typedef struct kst_store kst_store;
+typedef struct kst_store {
+  kst_store_files files;
+  kst_store_memory memory;
+} kst_store;
 
 /* Opens no file. */
 kst_status kst_store_create(const kst_options *options, kst_store **store, kst_error *error);
@@ -14,5 +18,13 @@ void kst_store_free(kst_store *store);
 kst_status kst_store_get(kst_library *library, const kst_spec *spec, const kst_target *target,
                          int driver_version, const kst_binary **binary, kst_error *error);
 void kst_store_release(kst_library *library, const kst_binary *binary);
+
+/* Succeeds only if the writable file then holds the binary. */
+kst_status kst_store_warm(kst_library *library, const kst_spec *spec, const kst_target *target,
+                          bool *compiled, kst_error *error);
+
+/* Whether the files would serve a process that cannot compile. It alters none of them. */
+kst_status kst_store_check(kst_library *library, const kst_spec *spec, const kst_target *target,
+                           kst_error *error);
 
 #endif

@@ -24,17 +24,6 @@ const char *kst_status_text(kst_status status) {
   return (size_t)status < KST_COUNT(statuses) ? statuses[status].text : "not a kstitch status";
 }
 
-/* Cutting a message short can split a character, and users' names can hold any bytes. */
-static void replace_broken_utf8(char *text) {
-  for (size_t left = strlen(text); left > 0;) {
-    size_t valid = kst_utf8_prefix(text, left);
-    if (valid == left) return;
-    text[valid] = '?';
-    text += valid;
-    left -= valid;
-  }
-}
-
 void kst_error_set(kst_error *error, kst_status status, const char *key, const char *format, ...) {
   if (!error) return;
   /* Built apart, because a caller may quote the error that it is replacing. */
@@ -48,8 +37,8 @@ void kst_error_set(kst_error *error, kst_status status, const char *key, const c
   va_start(values, format);
   vsnprintf(fresh.message + used, sizeof fresh.message - (size_t)used, format, values);
   va_end(values);
-  replace_broken_utf8(fresh.key);
-  replace_broken_utf8(fresh.message);
+  kst_utf8_mend(fresh.key);
+  kst_utf8_mend(fresh.message);
   *error = fresh;
 }
 

@@ -64,6 +64,16 @@ size_t kst_utf8_prefix(const char *bytes, size_t length) {
   return at;
 }
 
+void kst_utf8_mend(char *text) {
+  for (size_t left = strlen(text); left > 0;) {
+    size_t valid = kst_utf8_prefix(text, left);
+    if (valid == left) return;
+    text[valid] = '?';
+    text += valid;
+    left -= valid;
+  }
+}
+
 /* YAML refuses these raw, or reads them as line breaks. */
 static bool is_unprintable(uint32_t point) {
   return point < 0x20 || (point >= 0x7f && point < 0xa0) || point == 0x2028 || point == 0x2029 ||

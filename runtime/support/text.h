@@ -23,4 +23,8 @@ void kst_text_add_json(kst_text *text, const char *string);
 /* The length of the longest prefix that is valid UTF-8. */
 size_t kst_utf8_prefix(const char *bytes, size_t length);
 
+/* Replaces what is not UTF-8 with '?'. Cutting a message short can split a character, and users'
+ * names can hold any bytes. */
+void kst_utf8_mend(char *text);
+
 #endif

@@ -1,0 +1,239 @@
+#include "cache/connection.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { APPLICATION_ID = 0x6b737463 /* "kstc" */ };
+
+/* Offsets in an SQLite file's header. */
+enum { WRITE_VERSION_AT = 18, SCHEMA_COOKIE_AT = 40, USER_VERSION_AT = 60, APPLICATION_ID_AT = 68 };
+
+/* The blob comes last, so that reading the other columns never walks its pages. */
+static const char schema[] =
+    "CREATE TABLE kernels(id INTEGER PRIMARY KEY, key BLOB, kind TEXT, version INTEGER,"
+    " target TEXT, compiler TEXT, build TEXT, created INTEGER, used INTEGER, checksum BLOB,"
+    " spec TEXT, blob BLOB, UNIQUE(key, version, kind));"
+    "CREATE INDEX kernels_by_use ON kernels(used);"
+    "PRAGMA application_id = %d; PRAGMA user_version = %d";
+
+/* SQLite keeps a record of file locks for the whole process, and a child that inherited an entry
+ * would find the file locked for ever. So connections share this gate, and fork takes it alone. */
+static pthread_rwlock_t gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+
+static void before_fork(void) { pthread_rwlock_wrlock(&gate); }
+static void after_fork_in_parent(void) { pthread_rwlock_unlock(&gate); }
+static void after_fork_in_child(void) {
+  gate = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+  pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+void kst_connection_fail(kst_connection *connection, const char *format, ...) {
+  if (connection->failed) return;
+  connection->failed = true;
+  char cause[256];
+  va_list values;
+  va_start(values, format);
+  vsnprintf(cause, sizeof cause, format, values);
+  va_end(values);
+  snprintf(connection->fault->reason, sizeof connection->fault->reason, "%.250s: %s",
+           connection->database->path, cause);
+}
+
+void kst_connection_fail_corrupt(kst_connection *connection, const char *detail) {
+  if (connection->failed) return;
+  connection->corrupt = connection->fault->damaged = true;
+  kst_connection_fail(connection, "the file is damaged (%.150s)", detail);
+}
+
+void kst_connection_check(kst_connection *connection, int result) {
+  switch (result & 0xff) {
+  case SQLITE_OK:
+  case SQLITE_ROW:
+  case SQLITE_DONE: break;
+  case SQLITE_CORRUPT:
+  case SQLITE_NOTADB:
+  case SQLITE_ERROR: /* our statements are right for a whole file of this format */
+    kst_connection_fail_corrupt(connection, sqlite3_errmsg(connection->handle));
+    break;
+  case SQLITE_BUSY:
+    kst_connection_fail(connection, "another process kept it locked for %d ms",
+                        connection->database->wait_ms);
+    break;
+  case SQLITE_READONLY:
+    kst_connection_fail(connection, "the file or its folder is read-only");
+    break;
+  default: {
+    int number = sqlite3_system_errno(connection->handle);
+    kst_connection_fail(connection, "%s%s%s", sqlite3_errstr(result), number ? ": " : "",
+                        number ? strerror(number) : "");
+  }
+  }
+}
+
+sqlite3_stmt *kst_connection_prepare(kst_connection *connection, const char *sql) {
+  sqlite3_stmt *statement = NULL;
+  if (!connection->failed && !connection->blank)
+    kst_connection_check(connection,
+                         sqlite3_prepare_v2(connection->handle, sql, -1, &statement, NULL));
+  return statement;
+}
+
+bool kst_connection_step(kst_connection *connection, sqlite3_stmt *statement) {
+  if (connection->failed || !statement) return false;
+  int result = sqlite3_step(statement);
+  kst_connection_check(connection, result);
+  return result == SQLITE_ROW;
+}
+
+int64_t kst_connection_run(kst_connection *connection, const char *sql, int64_t value) {
+  sqlite3_stmt *statement = kst_connection_prepare(connection, sql);
+  if (sqlite3_bind_parameter_count(statement)) sqlite3_bind_int64(statement, 1, value);
+  int64_t result =
+      kst_connection_step(connection, statement) ? sqlite3_column_int64(statement, 0) : 0;
+  sqlite3_finalize(statement);
+  return result;
+}
+
+static void execute(kst_connection *connection, const char *sql) {
+  if (!connection->failed)
+    kst_connection_check(connection, sqlite3_exec(connection->handle, sql, NULL, NULL, NULL));
+}
+
+static void make_folders(kst_connection *connection) {
+  const kst_database *database = connection->database;
+  char folder[PATH_MAX];
+  snprintf(folder, sizeof folder, "%s", database->path);
+  for (char *slash = folder; (slash = strchr(slash + 1, '/')); *slash = '/') {
+    *slash = '\0';
+    if (mkdir(folder, database->is_private ? 0700 : 0777) && errno != EEXIST)
+      kst_connection_fail(connection, "cannot make its folder: %s", strerror(errno));
+  }
+  /* Not open(): closing a descriptor drops the locks that other threads hold on the file. If this
+   * fails, SQLite makes the file or says why not. */
+  if (database->is_private) mknod(database->path, S_IFREG | 0600, 0);
+}
+
+/* Returns whether there is a file to open. */
+static bool find_file(kst_connection *connection, kst_access access) {
+  const kst_database *database = connection->database;
+  struct stat file;
+  if (stat(database->path, &file) == 0) {
+    if (!S_ISREG(file.st_mode))
+      kst_connection_fail(connection, "not a regular file; name a file such as cache.db");
+    else if (database->is_private && file.st_uid != geteuid())
+      kst_connection_fail(connection, "it belongs to another user; set KSTITCH_CACHE to use it");
+  } else if (errno != ENOENT || !database->writable) {
+    kst_connection_fail(connection, "%s", strerror(errno));
+  } else if (access == KST_ACCESS_CREATE) {
+    make_folders(connection);
+  } else {
+    connection->blank = true;
+  }
+  return !connection->failed && !connection->blank;
+}
+
+static uint32_t header_word(const kst_connection *connection, size_t offset) {
+  const unsigned char *at = connection->header + offset;
+  return (uint32_t)at[0] << 24 | (uint32_t)at[1] << 16 | (uint32_t)at[2] << 8 | at[3];
+}
+
+static void check_format(kst_connection *connection, int64_t format) {
+  if (format > KST_DATABASE_FORMAT)
+    kst_connection_fail(connection,
+                        "its format, %lld, is newer than this kstitch's, %d; upgrade kstitch or "
+                        "name another file",
+                        (long long)format, KST_DATABASE_FORMAT);
+}
+
+/* Reads the header as bytes, because even a query can alter another program's database (it plays
+ * back journals), and because a corrupt cache answers none. Returns whether the file is empty. */
+static bool identify(kst_connection *connection) {
+  static const char magic[] = "SQLite format 3";
+  sqlite3_int64 size = 0;
+  sqlite3_file_control(connection->handle, "main", SQLITE_FCNTL_FILE_POINTER, &connection->file);
+  sqlite3_file *file = connection->file;
+  kst_connection_check(connection, file->pMethods->xFileSize(file, &size));
+  int known = size < KST_SQLITE_HEADER_SIZE ? (int)size : KST_SQLITE_HEADER_SIZE;
+  if (connection->failed || !known) return true;
+  kst_connection_check(connection, file->pMethods->xRead(file, connection->header, known, 0));
+
+  uint32_t owner = header_word(connection, APPLICATION_ID_AT);
+  uint32_t format = header_word(connection, USER_VERSION_AT);
+  bool is_sqlite = !memcmp(connection->header, magic, sizeof magic);
+  bool unused = !owner && !format && !header_word(connection, SCHEMA_COOKIE_AT) &&
+                connection->header[WRITE_VERSION_AT] == 1;
+  if (is_sqlite && known < KST_SQLITE_HEADER_SIZE)
+    kst_connection_fail_corrupt(connection, "it ends inside its header");
+  else if (owner == APPLICATION_ID)
+    check_format(connection, format);
+  else if (!is_sqlite || !unused)
+    kst_connection_fail(connection, "not a kstitch cache, so it is left alone; name another file");
+  return false;
+}
+
+void kst_connection_open(kst_connection *connection, const kst_database *database,
+                         kst_access access, kst_database_fault *fault) {
+  *connection = (kst_connection){.database = database, .fault = fault};
+  pthread_rwlock_rdlock(&gate);
+  if (!find_file(connection, access)) return;
+  int flags = SQLITE_OPEN_NOMUTEX | (access == KST_ACCESS_CREATE ? SQLITE_OPEN_CREATE : 0) |
+              (database->writable ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY);
+  int opened = sqlite3_open_v2(database->path, &connection->handle, flags, NULL);
+  kst_connection_check(connection, opened == SQLITE_ERROR ? SQLITE_CANTOPEN : opened);
+  if (connection->failed) return;
+  sqlite3_busy_timeout(connection->handle, database->wait_ms);
+  /* So that the file shrinks when rows go. It can be set only before the first transaction. */
+  if (identify(connection) && access == KST_ACCESS_CREATE)
+    execute(connection, "PRAGMA auto_vacuum = FULL");
+
+  /* A deferred transaction that comes to write fails at once if another got there first. */
+  execute(connection, access == KST_ACCESS_READ ? "BEGIN" : "BEGIN IMMEDIATE");
+  int64_t format = kst_connection_run(connection, "PRAGMA user_version", 0);
+  check_format(connection, format);
+  if (format == 0 && access == KST_ACCESS_CREATE) {
+    char sql[sizeof schema + 32];
+    snprintf(sql, sizeof sql, schema, APPLICATION_ID, KST_DATABASE_FORMAT);
+    execute(connection, sql);
+  } else {
+    connection->blank = format == 0;
+  }
+}
+
+/* In place and under SQLite's own lock, where unlinking would let two files share one journal. A
+ * changed header means that another process has done it already. */
+static void empty_file(kst_connection *connection) {
+  sqlite3_file *file = connection->file;
+  const sqlite3_io_methods *io = file->pMethods;
+  sqlite3_exec(connection->handle, "ROLLBACK", NULL, NULL, NULL);
+  for (int waited_ms = 0; waited_ms <= connection->database->wait_ms; waited_ms += 10) {
+    int result = io->xLock(file, SQLITE_LOCK_SHARED);
+    if (result == SQLITE_OK) result = io->xLock(file, SQLITE_LOCK_RESERVED);
+    if (result == SQLITE_OK) result = io->xLock(file, SQLITE_LOCK_EXCLUSIVE);
+    if (result == SQLITE_OK) {
+      unsigned char header[KST_SQLITE_HEADER_SIZE] = {0};
+      io->xRead(file, header, sizeof header, 0);
+      if (!memcmp(header, connection->header, sizeof header)) io->xTruncate(file, 0);
+    }
+    io->xUnlock(file, SQLITE_LOCK_NONE);
+    if (result != SQLITE_BUSY) return;
+    sqlite3_sleep(10);
+  }
+}
+
+bool kst_connection_close(kst_connection *connection) {
+  if (connection->handle && !sqlite3_get_autocommit(connection->handle))
+    execute(connection, "COMMIT");
+  if (connection->corrupt && connection->rebuild) empty_file(connection);
+  sqlite3_close(connection->handle);
+  pthread_rwlock_unlock(&gate);
+  return !connection->failed;
+}

@@ -1,0 +1,26 @@
+#include "compile/key.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <xxhash.h>
+
+#include "simulator/simulator.h"
+
+kst_status kst_key_make(const kst_options *options, const kst_spec *spec, const kst_target *target,
+                        kst_key *key, kst_error *error) {
+  kst_text text = {0};
+  kst_text_format(&text, "%s\n%s\n%s\n", kst_build_digest, target->name, kst_spec_json(spec));
+  /* A device newer than the table has the traits that its driver gave. */
+  kst_text_add_bytes(&text, (const char *)&target->traits, sizeof target->traits);
+  kst_status status = KST_OK;
+  if (target->code == KST_CODE_SIMULATED) status = kst_simulator_identify(options, &text, error);
+  if (status == KST_OK && text.failed) status = kst_fail_memory(error);
+  if (status == KST_OK) {
+    XXH128_canonical_t hash;
+    XXH128_canonicalFromHash(&hash, XXH3_128bits(text.data, text.length));
+    memcpy(key->bytes, hash.digest, sizeof key->bytes);
+  }
+  free(text.data);
+  return status;
+}

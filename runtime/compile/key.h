@@ -1,0 +1,13 @@
+/* The name of a binary in memory and in cache files. */
+#ifndef KST_COMPILE_KEY_H
+#define KST_COMPILE_KEY_H
+
+#include "cache/database.h"
+#include "compile/compiler.h"
+
+/* Covers all that a compile reads but the compiler itself, which a look-up must not have to open.
+ */
+kst_status kst_key_make(const kst_options *options, const kst_spec *spec, const kst_target *target,
+                        kst_key *key, kst_error *error);
+
+#endif
