@@ -69,7 +69,10 @@ void kst_connection_check(kst_connection *connection, int result) {
                         connection->database->wait_ms);
     break;
   case SQLITE_READONLY:
-    kst_connection_fail(connection, "the file or its folder is read-only");
+    kst_connection_fail(connection, "%s",
+                        sqlite3_extended_errcode(connection->handle) == SQLITE_READONLY_ROLLBACK
+                            ? "a write was cut short; `kstitch cache verify` rolls it back"
+                            : "the file or its folder is read-only");
     break;
   default: {
     int number = sqlite3_system_errno(connection->handle);

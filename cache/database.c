@@ -214,13 +214,13 @@ bool kst_database_prune(const kst_database *database, const kst_pruning *pruning
   for (bool first = true;; first = false) {
     kst_connection connection;
     kst_connection_open(&connection, database, KST_ACCESS_WRITE, fault);
-    connection.rebuild = first && pruning->damaged;
-    if (pruning->damaged) drop_damaged(&connection);
+    connection.rebuild = first;
+    drop_damaged(&connection);
     if (pruning->build) drop_other_builds(&connection, pruning->build);
     kst_connection_run(&connection, "DELETE FROM kernels WHERE used < ?", pruning->used_before);
     shrink(&connection, pruning->limit, 0);
     *removed = connection.handle ? (uint64_t)sqlite3_total_changes(connection.handle) : 0;
     if (kst_connection_close(&connection)) return true;
-    if (!connection.corrupt || !connection.rebuild) return false;
+    if (!connection.corrupt || !first) return false;
   }
 }

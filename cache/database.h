@@ -62,9 +62,9 @@ typedef struct kst_pruning {
   uint64_t limit;      /* bytes that the file may keep */
   int64_t used_before; /* drop rows last used before this time */
   const char *build;   /* if given, drop the rows of every other build */
-  bool damaged;        /* drop damaged rows, or start a corrupt file afresh */
 } kst_pruning;
 
+/* Also drops damaged rows, and starts a corrupt file afresh. */
 bool kst_database_prune(const kst_database *database, const kst_pruning *pruning, uint64_t *removed,
                         kst_database_fault *fault);
 

@@ -17,6 +17,7 @@
 #define KSTITCH_KSTITCH_H
 
 #include "base.h"
+#include "cache.h"
 #include "library.h"
 #include "plan.h"
 #include "spec.h"

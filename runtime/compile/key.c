@@ -1,5 +1,6 @@
 #include "compile/key.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,4 +24,8 @@ kst_status kst_key_make(const kst_options *options, const kst_spec *spec, const 
   }
   free(text.data);
   return status;
+}
+
+void kst_key_spell(const kst_key *key, char text[KST_KEY_SIZE]) {
+  for (size_t i = 0; i < sizeof key->bytes; i++) snprintf(text + 2 * i, 3, "%02x", key->bytes[i]);
 }

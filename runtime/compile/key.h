@@ -2,12 +2,15 @@
 #ifndef KST_COMPILE_KEY_H
 #define KST_COMPILE_KEY_H
 
+#include <kstitch/cache.h>
+
 #include "cache/database.h"
 #include "compile/compiler.h"
 
-/* Covers all that a compile reads but the compiler itself, which a look-up must not have to open.
- */
+/* Covers all that a compile reads but NVRTC itself, which a look-up must not have to open. */
 kst_status kst_key_make(const kst_options *options, const kst_spec *spec, const kst_target *target,
                         kst_key *key, kst_error *error);
+
+void kst_key_spell(const kst_key *key, char text[KST_KEY_SIZE]);
 
 #endif
