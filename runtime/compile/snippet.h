@@ -4,6 +4,9 @@
 
 #include "support/text.h"
 
+/* Bytes with every header inlined, and the depth of includes and of conditions. */
+enum { KST_MAX_SNIPPET_BYTES = 4 << 20, KST_MAX_SNIPPET_NESTING = 64 };
+
 typedef struct kst_header {
   const char *name, *text;
 } kst_header;
