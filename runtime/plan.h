@@ -15,7 +15,7 @@ typedef struct kst_loaded {
 } kst_loaded;
 
 /* Loads the plan into the visited context if it is not there yet, and pins it there if the visit is
- * being captured. The result lives until the visit ends. */
+ * being captured. It comes before kst_visit_reserve. The result lives as long as the plan. */
 kst_status kst_plan_load(kst_plan *plan, kst_visit *visit, const kst_loaded **loaded,
                          kst_error *error);
 

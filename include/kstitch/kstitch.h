@@ -18,7 +18,9 @@
 
 #include "base.h"
 #include "cache.h"
+#include "device.h"
 #include "library.h"
+#include "memory.h"
 #include "plan.h"
 #include "spec.h"
 #include "stream.h"

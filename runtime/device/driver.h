@@ -3,6 +3,8 @@
 #ifndef KST_DEVICE_DRIVER_H
 #define KST_DEVICE_DRIVER_H
 
+#include <stdbool.h>
+
 #include <kstitch/base.h>
 
 typedef unsigned long long kst_address;
@@ -101,6 +103,9 @@ enum {
 #undef KST_DRIVER_ENUMERATOR
 };
 
+/* Our own result, for code that passes CUresults on. */
+enum { KST_OUT_OF_HOST_MEMORY = -1 };
+
 #define KST_CU_STREAM_LEGACY ((kst_cu_stream)0x1)
 #define KST_CU_STREAM_PER_THREAD ((kst_cu_stream)0x2)
 
@@ -194,12 +199,25 @@ typedef struct kst_driver {
  * - A thread in relaxed capture mode can allocate, free, load, unload and wait for streams that are
  *   not being captured, and harms no capture. */
 
-/* The process's CUDA driver, opened and initialised by the first call that succeeds. It makes no
- * context. */
+/* The process's CUDA driver, opened and initialised by the first call. It makes no context. */
 kst_status kst_driver_open(const kst_driver **driver, kst_error *error);
+
+/* Whether this process is a fork of one that had opened the driver, and so cannot use it. */
+bool kst_driver_forked(void);
 
 /* Fills `error` for a call that returned `result`, not 0. `action` completes "cannot ...". */
 kst_status kst_driver_fail(const kst_driver *driver, int result, const char *action,
                            kst_error *error);
+
+static inline kst_status kst_driver_check(const kst_driver *driver, int result, const char *action,
+                                          kst_error *failure) {
+  return result ? kst_driver_fail(driver, result, action, failure) : KST_OK;
+}
+
+static inline kst_address kst_address_of(const void *pointer) { return (uintptr_t)pointer; }
+
+static inline void *kst_pointer_to(kst_address address) {
+  return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+}
 
 #endif

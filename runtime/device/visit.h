@@ -6,7 +6,7 @@
 
 #include <kstitch/stream.h>
 
-#include "device/driver.h"
+#include "device/context.h"
 
 /* What a run needs beside its arguments. */
 typedef struct kst_needs {
@@ -22,10 +22,15 @@ typedef struct kst_visit {
   bool capturing;
   kst_address fault;             /* the stream's fault word; templates/fault.h has its values */
   kst_address scratch, counters; /* set by kst_visit_reserve */
+  kst_scope scope;
+  uint32_t *epoch, own_epoch; /* the last one given: a workspace's, or `own_epoch` */
 } kst_visit;
 
 /* Reports a pending fault. After success, kst_visit_end must follow. */
 kst_status kst_visit_begin(kst_visit *visit, kst_stream *stream, kst_error *error);
+
+/* The same, but leaves a fault pending. */
+kst_status kst_visit_begin_quietly(kst_visit *visit, kst_stream *stream, kst_error *error);
 
 /* Returns `status`, or its own failure if `status` is KST_OK. */
 kst_status kst_visit_end(kst_visit *visit, kst_status status, kst_error *error);
@@ -37,12 +42,19 @@ uint64_t kst_needs_bytes(const kst_needs *needs);
 kst_status kst_visit_reserve(kst_visit *visit, const kst_needs *needs, kst_address supplied,
                              kst_error *error);
 
-/* A fresh epoch for one launch, above 0. */
+/* A fresh epoch for one launch, above 0. It comes after kst_visit_reserve. */
 kst_status kst_visit_epoch(kst_visit *visit, uint32_t *epoch, kst_error *error);
 
 kst_status kst_visit_launch(kst_visit *visit, kst_cu_function function, uint32_t blocks,
                             uint32_t threads, void **parameters, kst_error *error);
 
 kst_status kst_visit_zero(kst_visit *visit, kst_address address, uint64_t bytes, kst_error *error);
+
+/* Waits for the stream, which is not being captured, and reports a fault. The stream is unlocked
+ * meanwhile, so what was reserved is lost. */
+kst_status kst_visit_wait(kst_visit *visit, kst_error *error);
+
+/* Fails if the stream is being captured. `action` completes "cannot ...". */
+kst_status kst_visit_refuse_capture(const kst_visit *visit, const char *action, kst_error *error);
 
 #endif

@@ -1,0 +1,218 @@
+#include "device/block.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "device/stream.h"
+
+/* The pool keeps up to this part of the device's memory for reuse. With the driver's default it
+ * would give all back at every synchronisation, and take milliseconds to map it again. */
+enum { POOL_KEEPS_ONE_IN = 8 };
+
+static int open_pool(kst_context *context, kst_cu_pool *pool) {
+  *pool = context->pool;
+  if (*pool) return 0;
+  const kst_driver *driver = context->driver;
+  kst_cu_pool_properties properties = {.allocation_type = KST_CU_MEM_ALLOCATION_TYPE_PINNED,
+                                       .location_type = KST_CU_MEM_LOCATION_TYPE_DEVICE,
+                                       .device = context->device_id};
+  size_t unused = 0, total = 0;
+  kst_cu_pool made = NULL;
+  int result = driver->cuMemGetInfo(&unused, &total);
+  if (!result) result = driver->cuMemPoolCreate(&made, &properties);
+  if (result) return result;
+  uint64_t threshold = total / POOL_KEEPS_ONE_IN;
+  result = driver->cuMemPoolSetAttribute(made, KST_CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold);
+  if (!result && atomic_compare_exchange_strong(&context->pool, pool, made))
+    *pool = made;
+  else
+    driver->cuMemPoolDestroy(made);
+  return result;
+}
+
+/* A pool belongs to the device, and so outlives the context. */
+void kst_pool_destroy(kst_context *context, kst_cu_pool pool) {
+  kst_scope scope;
+  int result = kst_scope_enter(&scope, context);
+  if (!result) kst_scope_relax(&scope);
+  if (result != KST_CUDA_ERROR_NOT_INITIALIZED) context->driver->cuMemPoolDestroy(pool);
+  kst_scope_leave(&scope);
+}
+
+static int take(kst_block *block, uint64_t alignment, kst_cu_stream stream) {
+  const kst_driver *driver = block->context->driver;
+  const kst_allocator *allocator = &block->resource->allocator;
+  kst_cu_pool pool = NULL;
+  void *data = NULL;
+  int result = 0;
+  switch (block->resource->kind) {
+  case KST_FROM_POOL:
+    result = open_pool(block->context, &pool);
+    return result ? result
+                  : driver->cuMemAllocFromPoolAsync(&block->address, block->bytes, pool, stream);
+  case KST_FROM_DEVICE: return driver->cuMemAlloc(&block->address, block->bytes);
+  case KST_FROM_MANAGED:
+    return driver->cuMemAllocManaged(&block->address, block->bytes, KST_CU_MEM_ATTACH_GLOBAL);
+  case KST_FROM_PINNED:
+    result = driver->cuMemHostAlloc(&data, block->bytes,
+                                    KST_CU_MEMHOSTALLOC_PORTABLE | KST_CU_MEMHOSTALLOC_DEVICEMAP);
+    break;
+  case KST_FROM_CALLER:
+    data = allocator->allocate(allocator->user, block->bytes, alignment, stream);
+    result = data ? 0 : KST_CUDA_ERROR_OUT_OF_MEMORY;
+    break;
+  }
+  block->address = kst_address_of(data);
+  return result;
+}
+
+static void forget(kst_block *block) {
+  kst_resource_free(block->resource);
+  free(block);
+}
+
+static void return_to_caller(kst_block *block, kst_cu_stream stream) {
+  const kst_allocator *allocator = &block->resource->allocator;
+  allocator->release(allocator->user, kst_pointer_to(block->address), block->bytes, stream);
+}
+
+/* No work uses the block. A context that is gone has taken its own memory along. */
+static void release_now(kst_block *block, bool gone) {
+  const kst_driver *driver = block->context->driver;
+  if (block->resource->kind == KST_FROM_CALLER)
+    return_to_caller(block, NULL);
+  else if (block->resource->kind == KST_FROM_PINNED && !gone)
+    driver->cuMemFreeHost(kst_pointer_to(block->address));
+  else if (block->resource->kind == KST_FROM_POOL || !gone)
+    driver->cuMemFree(block->address);
+  forget(block);
+}
+
+kst_status kst_block_allocate(kst_visit *visit, kst_resource *resource, uint64_t bytes,
+                              uint64_t alignment, kst_block **block, kst_error *error) {
+  kst_context *context = visit->scope.context;
+  if (!resource) resource = kst_resource_pool();
+  /* A pool's allocation would be captured, and have no memory until the graph runs. */
+  if (resource->kind == KST_FROM_POOL && (!context->has_pools || visit->capturing))
+    resource = kst_resource_device();
+  kst_block *made = malloc(sizeof *made);
+  if (!made) return kst_fail_memory(error);
+  *made = (kst_block){.bytes = bytes, .resource = resource, .context = context};
+  int result = kst_scope_relax(&visit->scope);
+  if (!result) result = take(made, alignment, visit->stream->handle);
+  if (result == KST_CUDA_ERROR_OUT_OF_MEMORY && (context->discarded || context->pool) &&
+      kst_blocks_trim(&visit->scope) == 0)
+    result = take(made, alignment, visit->stream->handle);
+  if (result) free(made);
+  if (result == KST_CUDA_ERROR_OUT_OF_MEMORY)
+    return kst_fail(error, KST_NO_MEMORY,
+                    "cannot allocate %" PRIu64 " bytes: %s ran out; free some, or work in parts",
+                    bytes, resource->memory);
+  if (result) return kst_context_fail(context, result, "allocate memory", error);
+  kst_resource_retain(resource);
+  if (made->address % alignment != 0) {
+    release_now(made, false);
+    return kst_fail(error, KST_INVALID,
+                    "the allocator gave memory that is not aligned to %" PRIu64 " bytes, as asked",
+                    alignment);
+  }
+  *block = made;
+  return KST_OK;
+}
+
+static void push(_Atomic(kst_block *) *list, kst_block *block) {
+  kst_block *head = *list;
+  do block->next = head;
+  while (!atomic_compare_exchange_weak(list, &head, block));
+}
+
+void kst_block_discard(kst_block *block) {
+  if (block) push(&block->context->discarded, block);
+}
+
+bool kst_block_release(kst_visit *visit, kst_block *block) {
+  if (visit->capturing) {
+    kst_block_give_to_graph(visit, block);
+    return true;
+  }
+  kst_cu_stream stream = visit->stream->handle;
+  bool ordered =
+      block->resource->allocator.flags & KST_STREAM_ORDERED && kst_scope_relax(&visit->scope) == 0;
+  if (ordered && block->resource->kind == KST_FROM_CALLER)
+    return_to_caller(block, stream ? stream : KST_CU_STREAM_LEGACY);
+  else if (ordered)
+    ordered = visit->scope.driver->cuMemFreeAsync(block->address, stream) == 0;
+  if (ordered)
+    forget(block);
+  else
+    kst_block_discard(block);
+  return ordered;
+}
+
+void kst_blocks_collect(kst_context *context) {
+  kst_block *block = atomic_exchange(&context->discarded, NULL);
+  if (!block) return;
+  kst_scope scope;
+  int result = kst_scope_enter(&scope, context);
+  if (!result) result = kst_scope_drain(&scope);
+  bool gone = result == KST_CUDA_ERROR_CONTEXT_IS_DESTROYED;
+  for (kst_block *next = NULL; block; block = next) {
+    next = block->next;
+    if (!result || gone)
+      release_now(block, gone);
+    else
+      kst_block_discard(block);
+  }
+  kst_scope_leave(&scope);
+}
+
+int kst_blocks_trim(kst_scope *scope) {
+  kst_blocks_collect(scope->context);
+  kst_cu_pool pool = scope->context->pool;
+  int result = kst_scope_drain(scope);
+  return result || !pool ? result : scope->driver->cuMemPoolTrimTo(pool, 0);
+}
+
+/* The driver has both of these from CUDA 11.3 on. */
+static bool graphs_can_own(const kst_driver *driver) {
+  return driver->cuStreamGetCaptureInfo && driver->cuUserObjectCreate;
+}
+
+static int read_capture(kst_visit *visit, uint64_t *id, kst_cu_graph *graph) {
+  int state = 0;
+  int result = visit->scope.driver->cuStreamGetCaptureInfo(visit->stream->handle, &state, id, graph,
+                                                           NULL, NULL);
+  if (result || state == KST_CU_STREAM_CAPTURE_STATUS_ACTIVE) return result;
+  return KST_CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+}
+
+int kst_capture_id(kst_visit *visit, uint64_t *id) {
+  *id = 0;
+  return graphs_can_own(visit->scope.driver) ? read_capture(visit, id, NULL) : 0;
+}
+
+/* Runs on a thread of the driver's, which may make no driver call. */
+static void graph_ended(void *block) { kst_block_discard(block); }
+
+int kst_block_give_to_graph(kst_visit *visit, kst_block *block) {
+  const kst_driver *driver = visit->scope.driver;
+  kst_context *context = visit->scope.context;
+  if (!graphs_can_own(driver)) {
+    push(&context->kept, block);
+    return 0;
+  }
+  uint64_t id = 0;
+  kst_cu_graph graph = NULL;
+  kst_cu_user_object owner = NULL;
+  int result = read_capture(visit, &id, &graph);
+  if (!result)
+    result = driver->cuUserObjectCreate(&owner, block, graph_ended, 1,
+                                        KST_CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+  if (result) {
+    kst_block_discard(block);
+    return result;
+  }
+  result = driver->cuGraphRetainUserObject(graph, owner, 1, KST_CU_GRAPH_USER_OBJECT_MOVE);
+  if (result) driver->cuUserObjectRelease(owner, 1);
+  return result;
+}

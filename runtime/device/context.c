@@ -1,0 +1,208 @@
+#include "device/context.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "device/block.h"
+#include "device/module.h"
+#include "simulator/simulator.h"
+
+enum { WORDS_PER_PAGE = 256, GONE = KST_CUDA_ERROR_CONTEXT_IS_DESTROYED };
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static kst_context *contexts; /* newest first */
+
+void kst_contexts_lock(void) { pthread_mutex_lock(&mutex); }
+void kst_contexts_unlock(void) { pthread_mutex_unlock(&mutex); }
+
+/* A forked child still frees its handles, so it must not inherit the lock held. */
+static void guard_fork(void) {
+  pthread_atfork(kst_contexts_lock, kst_contexts_unlock, kst_contexts_unlock);
+}
+
+static int read_witness(const kst_context *context, unsigned long long *id) {
+  int attribute = KST_CU_POINTER_ATTRIBUTE_BUFFER_ID;
+  void *answer = id;
+  *id = 0;
+  return context->driver->cuPointerGetAttributes(1, &attribute, &answer,
+                                                 kst_address_of(context->witness));
+}
+
+/* `valid` says that the handle, though maybe reused, is not stale. */
+static int check_alive(const kst_context *context, bool valid) {
+  bool by_id = valid && context->driver->cuCtxGetId;
+  unsigned long long id = 0;
+  int result =
+      by_id ? context->driver->cuCtxGetId(context->handle, &id) : read_witness(context, &id);
+  if (result == KST_CUDA_ERROR_INVALID_CONTEXT || result == KST_CUDA_ERROR_INVALID_VALUE)
+    return GONE;
+  if (result) return result;
+  return id == (by_id ? context->id : context->witness_id) ? 0 : GONE;
+}
+
+static int make_current(kst_scope *scope) {
+  kst_cu_context current = NULL;
+  int result = scope->driver->cuCtxGetCurrent(&current);
+  if (result || current == scope->context->handle) return result;
+  result = scope->driver->cuCtxPushCurrent(scope->context->handle);
+  scope->pushed = !result;
+  return result;
+}
+
+int kst_scope_enter(kst_scope *scope, kst_context *context) {
+  const kst_driver *driver = context->driver;
+  *scope = (kst_scope){.context = context, .driver = driver};
+  if (!context->simulated && kst_driver_forked()) return KST_CUDA_ERROR_NOT_INITIALIZED;
+  /* The usual case takes one call: this very context is current, and so it lives. */
+  unsigned long long id = 0;
+  if (driver->cuCtxGetId && driver->cuCtxGetId(NULL, &id) == 0 && id == context->id) return 0;
+  int result = check_alive(context, context->primary);
+  return result ? result : make_current(scope);
+}
+
+int kst_scope_leave(kst_scope *scope) {
+  int restored =
+      scope->relaxed ? scope->driver->cuThreadExchangeStreamCaptureMode(&scope->capture_mode) : 0;
+  kst_cu_context popped = NULL;
+  int result = scope->pushed ? scope->driver->cuCtxPopCurrent(&popped) : 0;
+  return result ? result : restored;
+}
+
+int kst_scope_relax(kst_scope *scope) {
+  if (scope->relaxed) return 0;
+  scope->capture_mode = KST_CU_STREAM_CAPTURE_MODE_RELAXED;
+  int result = scope->driver->cuThreadExchangeStreamCaptureMode(&scope->capture_mode);
+  scope->relaxed = !result;
+  return result;
+}
+
+/* cuCtxSynchronize spoils any capture under way, and the streams that had the work may be another
+ * thread's or destroyed. Freeing plain device memory waits just as well. */
+int kst_scope_drain(kst_scope *scope) {
+  int result = kst_scope_relax(scope);
+  kst_address address = 0;
+  if (!result) result = scope->driver->cuMemAlloc(&address, 1);
+  if (result == KST_CUDA_ERROR_OUT_OF_MEMORY) return scope->driver->cuCtxSynchronize();
+  return result ? result : scope->driver->cuMemFree(address);
+}
+
+static int add_page(kst_scope *scope) {
+  void *page = NULL;
+  int result = kst_scope_relax(scope);
+  if (!result)
+    result =
+        scope->driver->cuMemHostAlloc(&page, WORDS_PER_PAGE * sizeof(kst_fault_word),
+                                      KST_CU_MEMHOSTALLOC_PORTABLE | KST_CU_MEMHOSTALLOC_DEVICEMAP);
+  if (result) return result;
+  scope->context->fresh_words = page;
+  scope->context->fresh_end = scope->context->fresh_words + WORDS_PER_PAGE;
+  return 0;
+}
+
+int kst_fault_word_take(kst_scope *scope, kst_fault_word **word) {
+  kst_context *context = scope->context;
+  int result = 0;
+  kst_contexts_lock();
+  *word = context->spare_words;
+  if (*word) {
+    context->spare_words = (*word)->next;
+  } else {
+    if (context->fresh_words == context->fresh_end) result = add_page(scope);
+    if (!result) *word = context->fresh_words++;
+  }
+  kst_contexts_unlock();
+  if (*word) (*word)->value = 0;
+  return result;
+}
+
+void kst_fault_word_give(kst_scope *scope, kst_fault_word *word) {
+  kst_contexts_lock();
+  word->next = scope->context->spare_words;
+  scope->context->spare_words = word;
+  kst_contexts_unlock();
+}
+
+static int examine(kst_scope *scope) {
+  kst_context *context = scope->context;
+  const kst_driver *driver = scope->driver;
+  int pools = 0, result = driver->cuCtxGetDevice(&context->device_id);
+  if (!result && driver->cuCtxGetId) result = driver->cuCtxGetId(context->handle, &context->id);
+  if (!result && driver->cuMemPoolCreate)
+    result = driver->cuDeviceGetAttribute(&pools, KST_CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED,
+                                          context->device_id);
+  context->has_pools = pools;
+  if (!result) result = add_page(scope);
+  if (result) return result;
+  context->witness = context->fresh_words;
+  result = read_witness(context, &context->witness_id);
+  if (result) driver->cuMemFreeHost(context->witness);
+  return result;
+}
+
+static int add_context(const kst_devices *devices, kst_cu_context handle, bool primary) {
+  kst_context *context = malloc(sizeof *context);
+  if (!context) return KST_OUT_OF_HOST_MEMORY;
+  *context = (kst_context){.driver = devices->driver,
+                           .handle = handle,
+                           .simulated = devices->simulated,
+                           .primary = primary,
+                           .next = contexts};
+  kst_scope scope = {.context = context, .driver = devices->driver};
+  int result = make_current(&scope);
+  if (!result) result = examine(&scope);
+  kst_scope_leave(&scope);
+  if (result)
+    free(context);
+  else
+    contexts = context;
+  return result;
+}
+
+int kst_context_find(const kst_devices *devices, kst_cu_context handle, bool primary,
+                     kst_context **context) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, guard_fork);
+  kst_contexts_lock();
+  /* Of the contexts that have had this handle, only the newest can live. */
+  kst_context *found = contexts;
+  while (found && (found->driver != devices->driver || found->handle != handle))
+    found = found->next;
+  int result = found ? check_alive(found, true) : GONE;
+  if (result == GONE) {
+    result = add_context(devices, handle, primary);
+    found = contexts;
+  }
+  if (!result) found->users++;
+  kst_contexts_unlock();
+  *context = result ? NULL : found;
+  return result;
+}
+
+kst_context *kst_context_retain(kst_context *context) {
+  kst_contexts_lock();
+  context->users++;
+  kst_contexts_unlock();
+  return context;
+}
+
+void kst_context_release(kst_context *context) {
+  if (!context) return;
+  kst_contexts_lock();
+  bool last = --context->users == 0;
+  kst_cu_pool pool = last ? atomic_exchange(&context->pool, NULL) : NULL;
+  kst_contexts_unlock();
+  if (!last) return;
+  kst_modules_unload_idle(context);
+  kst_blocks_collect(context);
+  if (pool) kst_pool_destroy(context, pool);
+}
+
+kst_status kst_context_fail(const kst_context *context, int result, const char *action,
+                            kst_error *error) {
+  const char *reason =
+      context->simulated && result != GONE ? kst_simulator_reason(context->handle) : NULL;
+  if (reason)
+    return kst_fail(error, KST_DRIVER_FAILED, "cannot %s: the simulator stopped a kernel: %s",
+                    action, reason);
+  return kst_driver_fail(context->driver, result, action, error);
+}

@@ -1,0 +1,32 @@
+/* The inside of a stream, for the files of this folder. */
+#ifndef KST_DEVICE_STREAM_H
+#define KST_DEVICE_STREAM_H
+
+#include "device/visit.h"
+#include "library.h"
+
+struct kst_stream {
+  atomic_size_t references;
+  kst_library *library;
+  kst_context *context;
+  kst_cu_stream handle;
+  bool owned;
+  kst_fault_word *fault;
+  kst_resource *scratch;
+  kst_device device;
+
+  /* Held for a visit. It is recursive, since a caller's allocator can start a garbage collector,
+   * which frees buffers. */
+  pthread_mutex_t mutex;
+  struct kst_lane *lanes;
+  bool launched, captured; /* ever */
+};
+
+/* Released with kst_stream_free. */
+kst_stream *kst_stream_retain(kst_stream *stream);
+
+/* Tells apart the real streams behind the handle: a number that no other thread ever has for the
+ * per-thread handle, and 0 for any other. */
+uint64_t kst_stream_thread(const kst_stream *stream);
+
+#endif

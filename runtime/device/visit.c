@@ -1,0 +1,116 @@
+#include "device/visit.h"
+
+#include "device/block.h"
+#include "device/stream.h"
+#include "templates/fault.h"
+
+static const char *describe_fault(uint32_t fault) {
+  switch ((enum kst_fault)fault) {
+  case KST_FAULT_OFFSETS_DECREASE:
+    return "offsets that decrease; sort them, or give `begin` and `end`";
+  case KST_FAULT_OFFSETS_OUTSIDE:
+    return "offsets outside the input; each must lie between 0 and the input's count";
+  case KST_FAULT_INDEX_OUTSIDE:
+    return "a gather or scatter index out of range; each must be at least 0 and below the count";
+  case KST_FAULT_OUTPUT_FULL: return "a full output; give a longer one";
+  case KST_FAULT_NONE: break;
+  }
+  return "an unknown fault";
+}
+
+/* Other threads can use the stream meanwhile, so this comes before anything is reserved. */
+static int wait_unlocked(kst_visit *visit) {
+  pthread_mutex_unlock(&visit->stream->mutex);
+  int result = kst_scope_relax(&visit->scope);
+  if (!result) result = visit->scope.driver->cuStreamSynchronize(visit->stream->handle);
+  pthread_mutex_lock(&visit->stream->mutex);
+  return result;
+}
+
+static kst_status report_fault(kst_visit *visit, kst_error *error) {
+  kst_fault_word *word = visit->stream->fault;
+  if (!atomic_load_explicit(&word->value, memory_order_relaxed)) return KST_OK;
+  /* The run may be under way, and would raise its fault again after we have cleared it. */
+  if (!visit->capturing)
+    KST_TRY(kst_context_check(visit->scope.context, wait_unlocked(visit), "wait for the stream",
+                              error));
+  uint32_t fault = atomic_exchange(&word->value, KST_FAULT_NONE);
+  if (!fault) return KST_OK;
+  return kst_fail(error, KST_FAULT,
+                  "an earlier run on this stream, whose output is unspecified, met %s",
+                  describe_fault(fault));
+}
+
+kst_status kst_visit_begin_quietly(kst_visit *visit, kst_stream *stream, kst_error *error) {
+  *visit = (kst_visit){
+      .stream = stream, .fault = kst_address_of(stream->fault), .epoch = &visit->own_epoch};
+  int capture = 0, result = kst_scope_enter(&visit->scope, stream->context);
+  if (!result) result = visit->scope.driver->cuStreamIsCapturing(stream->handle, &capture);
+  if (result) {
+    kst_scope_leave(&visit->scope);
+    return kst_context_fail(stream->context, result, "use the stream", error);
+  }
+  visit->capturing = capture != KST_CU_STREAM_CAPTURE_STATUS_NONE;
+  pthread_mutex_lock(&stream->mutex);
+  return KST_OK;
+}
+
+kst_status kst_visit_begin(kst_visit *visit, kst_stream *stream, kst_error *error) {
+  KST_TRY(kst_visit_begin_quietly(visit, stream, error));
+  kst_status status = report_fault(visit, error);
+  if (status != KST_OK) kst_visit_end(visit, status, error);
+  return status;
+}
+
+kst_status kst_visit_end(kst_visit *visit, kst_status status, kst_error *error) {
+  pthread_mutex_unlock(&visit->stream->mutex);
+  int result = kst_scope_leave(&visit->scope);
+  if (status != KST_OK) return status;
+  return kst_context_check(visit->scope.context, result, "restore the caller's context", error);
+}
+
+kst_status kst_visit_launch(kst_visit *visit, kst_cu_function function, uint32_t blocks,
+                            uint32_t threads, void **parameters, kst_error *error) {
+  kst_stream *stream = visit->stream;
+  stream->launched = true;
+  stream->captured |= visit->capturing;
+  int result = visit->scope.driver->cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0,
+                                                   stream->handle, parameters, NULL);
+  return kst_context_check(stream->context, result, "launch a kernel", error);
+}
+
+kst_status kst_visit_zero(kst_visit *visit, kst_address address, uint64_t bytes, kst_error *error) {
+  if (!bytes) return KST_OK;
+  int result = visit->scope.driver->cuMemsetD8Async(address, 0, bytes, visit->stream->handle);
+  return kst_context_check(visit->scope.context, result, "clear device memory", error);
+}
+
+kst_status kst_visit_wait(kst_visit *visit, kst_error *error) {
+  KST_TRY(
+      kst_context_check(visit->scope.context, wait_unlocked(visit), "wait for the stream", error));
+  return report_fault(visit, error);
+}
+
+kst_status kst_visit_refuse_capture(const kst_visit *visit, const char *action, kst_error *error) {
+  if (!visit->capturing) return KST_OK;
+  return kst_fail(error, KST_UNSUPPORTED,
+                  "cannot %s while the stream is being captured; do that before or after", action);
+}
+
+kst_status kst_stream_synchronize(kst_stream *stream, kst_error *error) {
+  KST_REQUIRE(stream, error);
+  kst_visit visit;
+  KST_TRY(kst_visit_begin_quietly(&visit, stream, error));
+  kst_status status = kst_visit_refuse_capture(&visit, "wait", error);
+  if (status == KST_OK) status = kst_visit_wait(&visit, error);
+  status = kst_visit_end(&visit, status, error);
+  kst_blocks_collect(stream->context);
+  return status;
+}
+
+kst_status kst_stream_check(kst_stream *stream, kst_error *error) {
+  KST_REQUIRE(stream, error);
+  kst_visit visit;
+  KST_TRY(kst_visit_begin(&visit, stream, error));
+  return kst_visit_end(&visit, KST_OK, error);
+}

@@ -1,0 +1,34 @@
+/* Scratch and counters, for runs that are sure to follow one another. */
+#ifndef KST_DEVICE_WORKSPACE_H
+#define KST_DEVICE_WORKSPACE_H
+
+#include "device/block.h"
+
+typedef struct kst_area {
+  kst_address address;
+  uint64_t bytes;
+  kst_block *block; /* NULL if a graph owns the memory */
+} kst_area;
+
+typedef struct kst_workspace {
+  kst_area scratch, counters;
+  uint32_t epoch; /* the last one given */
+} kst_workspace;
+
+/* One real CUDA stream. A kst_stream has one lane, or for the per-thread handle one a thread. */
+typedef struct kst_lane {
+  struct kst_lane *next;
+  uint64_t thread;
+  kst_workspace queued;
+  /* A graph replays on any stream at any time, so the runs of each capture have their own. */
+  kst_workspace captured;
+  uint64_t capture_id;
+} kst_lane;
+
+/* A run that starts past this epoch first clears the counters, which leaves it as many again. */
+#define KST_EPOCH_RESTART (UINT32_MAX / 2)
+
+/* Discards all the stream's lanes and their memory. */
+void kst_lanes_discard(kst_stream *stream);
+
+#endif
