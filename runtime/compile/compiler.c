@@ -1,0 +1,77 @@
+#include "compile/compiler.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "compile/choice.h"
+#include "compile/compile_thread.h"
+#include "simulator/simulator.h"
+
+bool kst_driver_loads(int driver_version, kst_code code, int cuda_version) {
+  if (!driver_version || driver_version >= cuda_version) return true;
+  /* From CUDA 11 on, a driver loads the cubins of its whole major version. */
+  return code == KST_CODE_CUBIN && driver_version >= 11000 &&
+         driver_version / 1000 == cuda_version / 1000;
+}
+
+kst_status kst_driver_limit(const kst_options *options, int *driver_version, kst_error *error) {
+  const char *text = options->cuda;
+  if (!text) return KST_OK;
+  char *end = NULL;
+  long major = strtol(text, &end, 10);
+  /* A major version alone stands for its last release. */
+  long minor = major == 10 ? 2 : major == 11 ? 8 : 9;
+  if (end[0] == '.' && end[1] >= '0' && end[1] <= '9') minor = strtol(end + 1, &end, 10);
+  if (*end || major < 10 || major > 99 || minor > 99)
+    return kst_fail_at(error, KST_INVALID, "cuda",
+                       "expected a CUDA version from 10 on, such as 12 or 10.2, not \"%.40s\"",
+                       text);
+  int limit = (int)(1000 * major + 10 * minor);
+  if (!*driver_version || limit < *driver_version) *driver_version = limit;
+  return KST_OK;
+}
+
+typedef struct job {
+  const kst_options *options;
+  const kst_program *program;
+  kst_wish wish;
+  kst_choice choice;
+  kst_text output, log;
+} job;
+
+static kst_status run_job(void *argument, kst_error *error) {
+  job *work = argument;
+  const kst_choice *choice = &work->choice;
+  KST_TRY(kst_choose_compiler(work->options, &work->wish, &work->choice, &work->log, error));
+  kst_build build = {work->program, choice->sm, choice->code};
+  if (!choice->linker)
+    return kst_nvrtc_compile(choice->nvrtc, &build, &work->output, &work->log, error);
+  kst_text kernels = {0};
+  kst_status status = kst_nvrtc_compile(choice->nvrtc, &build, &kernels, &work->log, error);
+  if (status == KST_OK)
+    status = kst_nvjitlink_link(choice->linker, &build, &kernels, &work->output, &work->log, error);
+  free(kernels.data);
+  return status;
+}
+
+kst_status kst_compile(kst_library *library, const kst_program *program, const kst_target *target,
+                       int driver_version, kst_binary *binary, kst_error *error) {
+  *binary = (kst_binary){0};
+  if (target->code == KST_CODE_SIMULATED)
+    return kst_simulator_compile(library, program, binary, error);
+  KST_TRY(kst_driver_limit(&library->options, &driver_version, error));
+  job work = {&library->options, program, {target, driver_version, program->ltoir_count > 0}};
+  kst_status status = kst_compile_thread_run(run_job, &work, error);
+  if (work.log.length) kst_log(library, "%s", work.log.data);
+  free(work.log.data);
+  if (status != KST_OK) {
+    free(work.output.data);
+    return status;
+  }
+  const kst_tool *nvrtc = &work.choice.nvrtc->tool;
+  *binary = (kst_binary){work.output.data, work.output.length, work.choice.code,
+                         work.choice.cuda_version};
+  snprintf(binary->compiler, sizeof binary->compiler, "nvrtc %d.%d %s",
+           KST_VERSION_PARTS(nvrtc->version), nvrtc->build_id);
+  return KST_OK;
+}
