@@ -19,11 +19,11 @@ struct kst_buffer {
 static kst_status allocate(kst_buffer *buffer, kst_resource *resource, uint64_t alignment,
                            kst_error *error) {
   kst_visit visit;
-  KST_TRY(kst_visit_begin(&visit, buffer->stream, error));
+  KST_TRY(kst_visit_open(&visit, buffer->stream, error));
   uint64_t bytes = kst_buffer_bytes(buffer);
-  kst_status status =
-      bytes ? kst_block_allocate(&visit, resource, bytes, alignment, &buffer->block, error)
-            : KST_OK;
+  kst_status status = kst_visit_check(&visit, error);
+  if (status == KST_OK && bytes)
+    status = kst_block_allocate(&visit, resource, bytes, alignment, &buffer->block, error);
   return kst_visit_end(&visit, status, error);
 }
 
@@ -64,7 +64,7 @@ static bool on_this_thread(const kst_buffer *buffer) {
 static void release(kst_buffer *buffer) {
   kst_visit visit;
   bool released = false;
-  if (on_this_thread(buffer) && kst_visit_begin_quietly(&visit, buffer->stream, NULL) == KST_OK) {
+  if (on_this_thread(buffer) && kst_visit_open(&visit, buffer->stream, NULL) == KST_OK) {
     released = kst_block_release(&visit, buffer->block);
     kst_visit_end(&visit, KST_OK, NULL);
   } else {
@@ -111,6 +111,8 @@ typedef struct transfer {
 
 static kst_status queue_copy(kst_visit *visit, const kst_buffer *buffer, const transfer *asked,
                              kst_error *error) {
+  KST_TRY(kst_visit_check(visit, error));
+  if (!asked->count) return KST_OK;
   const kst_context *context = visit->scope.context;
   kst_location location;
   int result = kst_driver_locate(context->driver, asked->other, &location);
@@ -137,10 +139,9 @@ static kst_status copy(kst_buffer *buffer, const transfer *asked, kst_error *err
                        asked->count, asked->first, buffer->count);
   pthread_mutex_lock(&buffer->mutex);
   kst_visit visit;
-  kst_status status = kst_visit_begin(&visit, buffer->stream, error);
+  kst_status status = kst_visit_open(&visit, buffer->stream, error);
   if (status == KST_OK)
-    status = kst_visit_end(&visit, asked->count ? queue_copy(&visit, buffer, asked, error) : KST_OK,
-                           error);
+    status = kst_visit_end(&visit, queue_copy(&visit, buffer, asked, error), error);
   pthread_mutex_unlock(&buffer->mutex);
   return status;
 }

@@ -216,8 +216,6 @@ static inline kst_status kst_driver_check(const kst_driver *driver, int result, 
 
 static inline kst_address kst_address_of(const void *pointer) { return (uintptr_t)pointer; }
 
-static inline void *kst_pointer_to(kst_address address) {
-  return (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
-}
+static inline void *kst_pointer_to(kst_address address) { return (void *)(uintptr_t)address; }
 
 #endif

@@ -78,7 +78,7 @@ kst_status kst_event_create(kst_stream *stream, kst_event **event, kst_error *er
   KST_REQUIRE(stream, error);
   kst_visit visit;
   kst_event *made = NULL;
-  KST_TRY(kst_visit_begin_quietly(&visit, stream, error));
+  KST_TRY(kst_visit_open(&visit, stream, error));
   kst_status status = kst_visit_end(&visit, mark(&visit, &made, error), error);
   if (status == KST_OK)
     *event = made;

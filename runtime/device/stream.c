@@ -92,7 +92,7 @@ kst_status kst_stream_create(kst_library *library, const kst_stream_options *opt
                        .library = kst_library_retain(library),
                        .handle = ours.cuda_stream,
                        .scratch = kst_resource_retain(ours.scratch),
-                       .mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
+                       .mutex = PTHREAD_MUTEX_INITIALIZER};
   kst_status status = open_stream(made, &ours, error);
   if (status == KST_OK)
     *stream = made;
@@ -106,8 +106,7 @@ kst_stream *kst_stream_retain(kst_stream *stream) {
   return stream;
 }
 
-/* A handle that we only wrap is not touched: it may be destroyed, or mean another thread's stream.
- */
+/* A handle that we only wrap is not touched: it may be destroyed, or be another thread's. */
 static void close_stream(kst_stream *stream) {
   kst_lanes_discard(stream);
   kst_scope scope;
@@ -156,8 +155,10 @@ uint64_t kst_stream_thread(const kst_stream *stream) {
 kst_status kst_stream_trim(kst_stream *stream, kst_error *error) {
   KST_REQUIRE(stream, error);
   kst_visit visit;
-  KST_TRY(kst_visit_begin_quietly(&visit, stream, error));
+  KST_TRY(kst_visit_open(&visit, stream, error));
+  pthread_mutex_lock(&stream->mutex);
   kst_lanes_discard(stream);
+  pthread_mutex_unlock(&stream->mutex);
   kst_status status =
       kst_context_check(stream->context, kst_blocks_trim(&visit.scope), "give memory back", error);
   return kst_visit_end(&visit, status, error);

@@ -15,8 +15,8 @@ struct kst_stream {
   kst_resource *scratch;
   kst_device device;
 
-  /* Held for a visit. It is recursive, since a caller's allocator can start a garbage collector,
-   * which frees buffers. */
+  /* Held for a run, and guards what follows. Freeing a handle never takes it, since a caller's
+   * allocator can start a garbage collector within a run. */
   pthread_mutex_t mutex;
   struct kst_lane *lanes;
   bool launched, captured; /* ever */

@@ -18,22 +18,17 @@ static const char *describe_fault(uint32_t fault) {
   return "an unknown fault";
 }
 
-/* Other threads can use the stream meanwhile, so this comes before anything is reserved. */
-static int wait_unlocked(kst_visit *visit) {
-  pthread_mutex_unlock(&visit->stream->mutex);
+static kst_status wait_for_stream(kst_visit *visit, kst_error *error) {
   int result = kst_scope_relax(&visit->scope);
   if (!result) result = visit->scope.driver->cuStreamSynchronize(visit->stream->handle);
-  pthread_mutex_lock(&visit->stream->mutex);
-  return result;
+  return kst_context_check(visit->scope.context, result, "wait for the stream", error);
 }
 
-static kst_status report_fault(kst_visit *visit, kst_error *error) {
+kst_status kst_visit_check(kst_visit *visit, kst_error *error) {
   kst_fault_word *word = visit->stream->fault;
   if (!atomic_load_explicit(&word->value, memory_order_relaxed)) return KST_OK;
   /* The run may be under way, and would raise its fault again after we have cleared it. */
-  if (!visit->capturing)
-    KST_TRY(kst_context_check(visit->scope.context, wait_unlocked(visit), "wait for the stream",
-                              error));
+  if (!visit->capturing) KST_TRY(wait_for_stream(visit, error));
   uint32_t fault = atomic_exchange(&word->value, KST_FAULT_NONE);
   if (!fault) return KST_OK;
   return kst_fail(error, KST_FAULT,
@@ -41,7 +36,7 @@ static kst_status report_fault(kst_visit *visit, kst_error *error) {
                   describe_fault(fault));
 }
 
-kst_status kst_visit_begin_quietly(kst_visit *visit, kst_stream *stream, kst_error *error) {
+kst_status kst_visit_open(kst_visit *visit, kst_stream *stream, kst_error *error) {
   *visit = (kst_visit){
       .stream = stream, .fault = kst_address_of(stream->fault), .epoch = &visit->own_epoch};
   int capture = 0, result = kst_scope_enter(&visit->scope, stream->context);
@@ -51,19 +46,20 @@ kst_status kst_visit_begin_quietly(kst_visit *visit, kst_stream *stream, kst_err
     return kst_context_fail(stream->context, result, "use the stream", error);
   }
   visit->capturing = capture != KST_CU_STREAM_CAPTURE_STATUS_NONE;
-  pthread_mutex_lock(&stream->mutex);
   return KST_OK;
 }
 
 kst_status kst_visit_begin(kst_visit *visit, kst_stream *stream, kst_error *error) {
-  KST_TRY(kst_visit_begin_quietly(visit, stream, error));
-  kst_status status = report_fault(visit, error);
-  if (status != KST_OK) kst_visit_end(visit, status, error);
-  return status;
+  KST_TRY(kst_visit_open(visit, stream, error));
+  kst_status status = kst_visit_check(visit, error);
+  if (status != KST_OK) return kst_visit_end(visit, status, error);
+  pthread_mutex_lock(&stream->mutex);
+  visit->locked = true;
+  return KST_OK;
 }
 
 kst_status kst_visit_end(kst_visit *visit, kst_status status, kst_error *error) {
-  pthread_mutex_unlock(&visit->stream->mutex);
+  if (visit->locked) pthread_mutex_unlock(&visit->stream->mutex);
   int result = kst_scope_leave(&visit->scope);
   if (status != KST_OK) return status;
   return kst_context_check(visit->scope.context, result, "restore the caller's context", error);
@@ -86,9 +82,8 @@ kst_status kst_visit_zero(kst_visit *visit, kst_address address, uint64_t bytes,
 }
 
 kst_status kst_visit_wait(kst_visit *visit, kst_error *error) {
-  KST_TRY(
-      kst_context_check(visit->scope.context, wait_unlocked(visit), "wait for the stream", error));
-  return report_fault(visit, error);
+  KST_TRY(wait_for_stream(visit, error));
+  return kst_visit_check(visit, error);
 }
 
 kst_status kst_visit_refuse_capture(const kst_visit *visit, const char *action, kst_error *error) {
@@ -100,7 +95,7 @@ kst_status kst_visit_refuse_capture(const kst_visit *visit, const char *action, 
 kst_status kst_stream_synchronize(kst_stream *stream, kst_error *error) {
   KST_REQUIRE(stream, error);
   kst_visit visit;
-  KST_TRY(kst_visit_begin_quietly(&visit, stream, error));
+  KST_TRY(kst_visit_open(&visit, stream, error));
   kst_status status = kst_visit_refuse_capture(&visit, "wait", error);
   if (status == KST_OK) status = kst_visit_wait(&visit, error);
   status = kst_visit_end(&visit, status, error);
@@ -111,6 +106,6 @@ kst_status kst_stream_synchronize(kst_stream *stream, kst_error *error) {
 kst_status kst_stream_check(kst_stream *stream, kst_error *error) {
   KST_REQUIRE(stream, error);
   kst_visit visit;
-  KST_TRY(kst_visit_begin(&visit, stream, error));
-  return kst_visit_end(&visit, KST_OK, error);
+  KST_TRY(kst_visit_open(&visit, stream, error));
+  return kst_visit_end(&visit, kst_visit_check(&visit, error), error);
 }

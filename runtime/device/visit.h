@@ -1,4 +1,4 @@
-/* One call's hold on a stream: the stream is locked, and its context is current. */
+/* One call's hold on a stream, during which its context is current. */
 #ifndef KST_DEVICE_VISIT_H
 #define KST_DEVICE_VISIT_H
 
@@ -19,18 +19,23 @@ typedef struct kst_needs {
 
 typedef struct kst_visit {
   kst_stream *stream;
-  bool capturing;
+  bool capturing, locked;
   kst_address fault;             /* the stream's fault word; templates/fault.h has its values */
   kst_address scratch, counters; /* set by kst_visit_reserve */
   kst_scope scope;
   uint32_t *epoch, own_epoch; /* the last one given: a workspace's, or `own_epoch` */
 } kst_visit;
 
-/* Reports a pending fault. After success, kst_visit_end must follow. */
+/* For a run: reports a pending fault, and locks the stream so that the run's launches stay
+ * together. After success, kst_visit_end must follow. */
 kst_status kst_visit_begin(kst_visit *visit, kst_stream *stream, kst_error *error);
 
-/* The same, but leaves a fault pending. */
-kst_status kst_visit_begin_quietly(kst_visit *visit, kst_stream *stream, kst_error *error);
+/* The same for calls that neither reserve nor launch: it takes no lock, and leaves a fault pending.
+ */
+kst_status kst_visit_open(kst_visit *visit, kst_stream *stream, kst_error *error);
+
+/* Reports a pending fault. */
+kst_status kst_visit_check(kst_visit *visit, kst_error *error);
 
 /* Returns `status`, or its own failure if `status` is KST_OK. */
 kst_status kst_visit_end(kst_visit *visit, kst_status status, kst_error *error);
@@ -50,8 +55,7 @@ kst_status kst_visit_launch(kst_visit *visit, kst_cu_function function, uint32_t
 
 kst_status kst_visit_zero(kst_visit *visit, kst_address address, uint64_t bytes, kst_error *error);
 
-/* Waits for the stream, which is not being captured, and reports a fault. The stream is unlocked
- * meanwhile, so what was reserved is lost. */
+/* Waits for the stream, which is not being captured, and reports a fault. */
 kst_status kst_visit_wait(kst_visit *visit, kst_error *error);
 
 /* Fails if the stream is being captured. `action` completes "cannot ...". */
