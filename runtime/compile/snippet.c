@@ -207,6 +207,11 @@ static kst_token prelude_definition(kst_token name) {
   return (kst_token){"", 0};
 }
 
+static void forget_guard(header_state *header) {
+  memset(header->guard, 0, sizeof header->guard);
+  if (!header->once) header->included_at = 0;
+}
+
 static kst_status write_macro(writer *w, kst_token directive, kst_token name, const char *line) {
   if (!kst_is_word_character(*name.text)) return refuse(w, directive, "needs a macro's name");
   if (strncmp(name.text, "KST_", 4) == 0)
@@ -226,7 +231,7 @@ static kst_status write_macro(writer *w, kst_token directive, kst_token name, co
                     SPELL(name), SPELL(name), SPELL(name));
   }
   for (size_t i = 0; kst_token_is(directive, "undef") && i < w->snippet->header_count; i++)
-    if (kst_token_is(name, w->headers[i].guard)) w->headers[i].included_at = 0;
+    if (kst_token_is(name, w->headers[i].guard)) forget_guard(&w->headers[i]);
   w->next_line = 0;
   write_line(w, line);
   return KST_OK;
@@ -248,7 +253,7 @@ static kst_status open_condition(writer *w, file *f, kst_token directive, const 
   *opened = (condition){w->here, w->brackets};
   opened->never = kst_token_is(first, "0") && !kst_next_token(&rest).length;
   if (f->header && f->lines == 1 && kst_token_is(directive, "ifndef") &&
-      first.length < sizeof f->header->guard && !*f->header->guard) {
+      first.length < sizeof f->header->guard) {
     memcpy(f->header->guard, first.text, first.length);
     opened->is_guard = was_never_defined(w, first);
   }
@@ -267,8 +272,7 @@ static kst_status end_branch(writer *w, const file *f, kst_token directive) {
   } else {
     /* Branches may each open the same function, so only the last one's brackets count. */
     w->brackets = open->before;
-    w->doubt += open->is_guard;
-    open->never = open->is_guard = false;
+    open->never = false;
   }
   return KST_OK;
 }
@@ -383,13 +387,16 @@ static kst_status write_directive(writer *w, file *f, kst_token directive, const
 /* Files ---------------------------------------------------------------------------------------- */
 
 /* A guard is #ifndef, then #define of the same name, with nothing beside its one branch. */
-static void check_guard(const writer *w, const file *f, kst_token directive, const char *rest) {
+static void check_guard(writer *w, const file *f, kst_token directive, const char *rest) {
   if (!f->header || f->lines == 1) return;
   bool defines =
       kst_token_is(directive, "define") && kst_token_is(kst_next_token(&rest), f->header->guard);
   bool branches = w->depth == f->depth + 1 && kst_token_among(directive, " else elif ");
-  if (f->lines == 2 ? !defines : w->depth == f->depth || branches)
-    memset(f->header->guard, 0, sizeof f->header->guard);
+  if (f->lines == 2 ? defines : w->depth > f->depth && !branches) return;
+  forget_guard(f->header);
+  if (w->depth == f->depth) return;
+  w->doubt += w->conditions[f->depth].is_guard;
+  w->conditions[f->depth].is_guard = false;
 }
 
 static kst_status write_scanned(writer *w, file *f) {
