@@ -4,7 +4,9 @@ string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(kstitch VERSION ${version} LANGUAGES C)
 
 option(KSTITCH_TESTS "Build the tests" OFF)
+option(KSTITCH_EXAMPLES "Build the examples, as the tests also do" OFF)
 option(KSTITCH_WERROR "Treat warnings as errors" OFF)
+set(KSTITCH_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -15,6 +17,11 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     $<$<BOOL:${KSTITCH_WERROR}>:-Werror>)
+if(KSTITCH_SANITIZE)
+  add_compile_options(-fsanitize=${KSTITCH_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${KSTITCH_SANITIZE})
+endif()
 
 find_package(Threads REQUIRED)
 find_package(SQLite3 3.22 REQUIRED)
@@ -53,6 +60,11 @@ foreach(library kstitch kstitch_static)
   target_link_libraries(${library} PRIVATE SQLite::SQLite3 Threads::Threads ${CMAKE_DL_LIBS} m)
 endforeach()
 
+include(cmake/install.cmake)
+
+if(KSTITCH_EXAMPLES OR KSTITCH_TESTS)
+  add_subdirectory(examples)
+endif()
 if(KSTITCH_TESTS)
   enable_testing()
   add_subdirectory(tests)

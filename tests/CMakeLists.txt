@@ -1,5 +1,15 @@
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
+set(KSTITCH_TEST_CACHE ${PROJECT_BINARY_DIR}/test-cache.db
+    CACHE FILEPATH "The kernel cache that tests share")
+
+# kstitch_test(NAME COMMAND...) runs from the repository's root, and never meets the user's cache.
+function(kstitch_test name)
+  add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600
+                                          ENVIRONMENT KSTITCH_CACHE=${KSTITCH_TEST_CACHE})
+endfunction()
+
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC .)
@@ -11,5 +21,22 @@ foreach(source IN LISTS tests)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE test_support)
-  add_test(NAME ${name} COMMAND ${name})
+  kstitch_test(${name} ${name})
 endforeach()
+
+set(on_simulator ${CMAKE_COMMAND} -E env KSTITCH_DEVICE=sim)
+get_directory_property(examples DIRECTORY ../examples BUILDSYSTEM_TARGETS)
+foreach(example IN LISTS examples)
+  kstitch_test(${example} ${on_simulator} $<TARGET_FILE:${example}>)
+endforeach()
+
+kstitch_test(interface tests/install/interface.sh $<TARGET_FILE:kstitch>
+             $<TARGET_FILE:kstitch_static>)
+# A sanitized library links only into sanitized programs.
+if(NOT KSTITCH_SANITIZE)
+  kstitch_test(install ${on_simulator} tests/install/install.sh ${PROJECT_BINARY_DIR}
+               ${CMAKE_INSTALL_LIBDIR})
+endif()
+
+# Suites in other languages go here, each as one kstitch_test. The totals count pytest's cases, and
+# those of any program that prints them as cmocka does.

@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# install.sh BUILD LIBDIR: an installed and then moved kstitch serves CMake and pkg-config users.
+set -euxo pipefail
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+cmake --install "$1" --prefix "$work/installed"
+mv "$work/installed" "$work/moved"
+libraries=$work/moved/$2
+
+cmake -S tests/install -B "$work/user" -DCMAKE_PREFIX_PATH="$work/moved"
+cmake --build "$work/user"
+"$work/user/cmake_shared"
+
+export PKG_CONFIG_PATH=$libraries/pkgconfig
+read -ra flags < <(pkg-config --cflags --libs kstitch)
+cc examples/first.c "${flags[@]}" -o "$work/user/pkgconfig_shared"
+LD_LIBRARY_PATH=$libraries "$work/user/pkgconfig_shared"
+
+rm "$libraries"/libkstitch.so*
+read -ra flags < <(pkg-config --cflags --libs --static kstitch)
+cc examples/first.c "${flags[@]}" -o "$work/user/pkgconfig_static"
+"$work/user/pkgconfig_static"
+"$work/user/cmake_static"
