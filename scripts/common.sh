@@ -1,0 +1,55 @@
+# shellcheck shell=bash
+# What the scripts share. Sourcing it moves to the repository's root.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+KSTITCH_DEPS=$(realpath -m "${KSTITCH_DEPS:-.deps}")
+export KSTITCH_DEPS
+build=${KSTITCH_BUILD:-build}
+
+# Installs those of these Debian or Ubuntu packages that are missing.
+need_packages() {
+  local package missing=() as_root=()
+  if ! command -v apt-get >/dev/null; then
+    echo "There is no apt-get here, so install the equivalents of these yourself: $*"
+    return
+  fi
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing with apt-get: ${missing[*]}"
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --yes --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# g++ is the simulator's compiler.
+need_build_packages() {
+  need_packages cmake ninja-build g++ libsqlite3-dev libxxhash-dev libyaml-dev
+}
+
+need_nvrtc() {
+  [[ -d $KSTITCH_DEPS/nvrtc-$1 ]] || python3 -m pip --version &>/dev/null ||
+    need_packages python3-pip
+  scripts/fetch-nvrtc "$1"
+}
+
+# Lets the library find every NVRTC that was fetched.
+use_fetched_nvrtc() {
+  local folder
+  for folder in "$KSTITCH_DEPS"/nvrtc-*/; do
+    [[ -d $folder ]] || continue
+    export KSTITCH_NVRTC_FOLDERS=${KSTITCH_NVRTC_FOLDERS:+$KSTITCH_NVRTC_FOLDERS:}${folder%/}
+  done
+}
+
+configure() {
+  [[ -f $build/CMakeCache.txt ]] || set -- -G Ninja "$@"
+  cmake -S . -B "$build" --log-level=WARNING "$@"
+}
+
+# Prints "N passed, N failed, N skipped" for logs in CTest's form.
+count_cases() { awk -f scripts/count-cases.awk "$@"; }
