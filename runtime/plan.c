@@ -23,8 +23,7 @@ struct kst_plan {
 
 static kst_status fetch(const kst_plan *plan, const kst_stream *stream, const kst_binary **binary,
                         kst_error *error) {
-  return kst_store_get(plan->library, plan->spec, &stream->device.target,
-                       stream->device.driver_version, binary, error);
+  return kst_store_get(plan->library, plan->spec, &stream->device.target, stream, binary, error);
 }
 
 static int find_functions(const kst_driver *driver, residence *home) {

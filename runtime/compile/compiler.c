@@ -59,7 +59,6 @@ kst_status kst_compile(kst_library *library, const kst_program *program, const k
   *binary = (kst_binary){0};
   if (target->code == KST_CODE_SIMULATED)
     return kst_simulator_compile(library, program, binary, error);
-  KST_TRY(kst_driver_limit(&library->options, &driver_version, error));
   job work = {&library->options, program, {target, driver_version, program->ltoir_count > 0}};
   kst_status status = kst_compile_thread_run(run_job, &work, error);
   if (work.log.length) kst_log(library, "%s", work.log.data);

@@ -29,9 +29,7 @@ static image find_image(void *handle) {
   return found;
 }
 
-static void *as_pointer(Elf64_Addr address) {
-  return (void *)address; /* NOLINT(performance-no-int-to-ptr): ELF keeps addresses as numbers */
-}
+static void *as_pointer(Elf64_Addr address) { return (void *)address; }
 
 /* glibc has made the addresses among these absolute. */
 static Elf64_Xword dynamic_entry(const image *library, Elf64_Sxword tag) {

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "compile/driver_link.h"
+#include "device/stream.h"
 #include "support/text.h"
 
 static const char *const kinds[] = {
@@ -15,8 +17,9 @@ typedef struct request {
   kst_library *library;
   const kst_spec *spec;
   const kst_target *target;
-  int driver_version;
+  const kst_stream *stream;
   enum { RUN, WARM, CHECK } purpose;
+  int driver_version;
   kst_key key;
   bool stored;      /* the writable file is known to hold it */
   bool mend;        /* the writable file showed damage */
@@ -166,6 +169,8 @@ static kst_status compile(request *asked, kst_binary *binary) {
   kst_status status = kst_compile(asked->library, &program, asked->target, asked->driver_version,
                                   binary, &asked->error);
   free(program.source);
+  if (status == KST_OK && asked->stream)
+    kst_driver_link(asked->stream, asked->driver_version, binary);
   asked->counts.compiles += status == KST_OK;
   asked->counts.compile_seconds += seconds_now() - start;
   return status;
@@ -208,6 +213,8 @@ static kst_status obtain(request *asked, kst_binary **binary) {
 }
 
 static kst_status begin(request *asked) {
+  if (asked->stream) asked->driver_version = asked->stream->device.driver_version;
+  KST_TRY(kst_driver_limit(&asked->library->options, &asked->driver_version, &asked->error));
   return kst_key_make(&asked->library->options, asked->spec, asked->target, &asked->key,
                       &asked->error);
 }
@@ -219,8 +226,8 @@ static kst_status end(request *asked, kst_status status, kst_error *error) {
 }
 
 kst_status kst_store_get(kst_library *library, const kst_spec *spec, const kst_target *target,
-                         int driver_version, const kst_binary **binary, kst_error *error) {
-  request asked = {library, spec, target, driver_version, RUN};
+                         const kst_stream *stream, const kst_binary **binary, kst_error *error) {
+  request asked = {library, spec, target, stream, RUN};
   kst_binary *found = NULL;
   kst_status status = begin(&asked);
   if (status == KST_OK) status = obtain(&asked, &found);
@@ -236,7 +243,7 @@ void kst_store_release(kst_library *library, const kst_binary *binary) {
 kst_status kst_store_warm(kst_library *library, const kst_spec *spec, const kst_target *target,
                           bool *compiled, kst_error *error) {
   KST_TRY(kst_store_files_require_writable(&library->store->files, error));
-  request asked = {library, spec, target, 0, WARM};
+  request asked = {library, spec, target, NULL, WARM};
   kst_binary *binary = NULL;
   kst_status status = begin(&asked);
   if (status == KST_OK) status = obtain(&asked, &binary);
@@ -251,7 +258,7 @@ kst_status kst_store_warm(kst_library *library, const kst_spec *spec, const kst_
 
 kst_status kst_store_check(kst_library *library, const kst_spec *spec, const kst_target *target,
                            kst_error *error) {
-  request asked = {library, spec, target, 0, CHECK};
+  request asked = {library, spec, target, NULL, CHECK};
   kst_binary binary = {0};
   kst_status status = begin(&asked);
   if (status == KST_OK) status = fill(&asked, &binary);

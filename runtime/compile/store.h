@@ -2,6 +2,8 @@
 #ifndef KST_COMPILE_STORE_H
 #define KST_COMPILE_STORE_H
 
+#include <kstitch/stream.h>
+
 #include "compile/store_files.h"
 #include "compile/store_memory.h"
 
@@ -14,9 +16,10 @@ typedef struct kst_store {
 kst_status kst_store_create(const kst_options *options, kst_store **store, kst_error *error);
 void kst_store_free(kst_store *store);
 
-/* Threads that ask for one new binary together share one compile. */
+/* Threads that ask for one new binary together share one compile. `stream` is where the binary
+ * will be loaded, or NULL. */
 kst_status kst_store_get(kst_library *library, const kst_spec *spec, const kst_target *target,
-                         int driver_version, const kst_binary **binary, kst_error *error);
+                         const kst_stream *stream, const kst_binary **binary, kst_error *error);
 void kst_store_release(kst_library *library, const kst_binary *binary);
 
 /* Succeeds only if the writable file then holds the binary. */

@@ -55,7 +55,7 @@ static kst_status emit_code(kst_library *library, const kst_spec *spec, const ks
   kst_target target;
   kst_target_init(&target, code, traits);
   const kst_binary *binary = NULL;
-  KST_TRY(kst_store_get(library, spec, &target, 0, &binary, error));
+  KST_TRY(kst_store_get(library, spec, &target, NULL, &binary, error));
   kst_status status = KST_OK;
   if (binary->code != code) {
     status = kst_fail(error, KST_NO_COMPILER,
