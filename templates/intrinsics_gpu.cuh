@@ -49,4 +49,36 @@ KST_DEVICE void prefetch_bytes(const void *address, unsigned bytes) {
 #endif
 }
 
+// A 64-bit word that blocks share, read or written whole and in no order with other accesses.
+template <class Word>
+KST_DEVICE Word load_relaxed(const Word *address) {
+  static_assert(sizeof(Word) == 8, "a relaxed access is 64 bits wide");
+#if KST_HAS_INDEPENDENT_THREAD_SCHEDULING
+  unsigned long long value;
+  asm volatile("ld.relaxed.gpu.u64 %0, [%1];" : "=l"(value) : "l"(address) : "memory");
+  return value;
+#else
+  return *(const volatile Word *)address;
+#endif
+}
+
+template <class Word>
+KST_DEVICE void store_relaxed(Word *address, unsigned long long value) {
+  static_assert(sizeof(Word) == 8, "a relaxed access is 64 bits wide");
+#if KST_HAS_INDEPENDENT_THREAD_SCHEDULING
+  asm volatile("st.relaxed.gpu.u64 [%0], %1;" ::"l"(address), "l"(value) : "memory");
+#else
+  *(volatile Word *)address = value;
+#endif
+}
+
+// Goes in every loop that waits for another block or warp, to let that one run.
+KST_DEVICE void pause() {
+#if KST_HAS_INDEPENDENT_THREAD_SCHEDULING
+  __nanosleep(20);
+#else
+  __threadfence_block();
+#endif
+}
+
 } // namespace kst
