@@ -30,7 +30,7 @@ static int read_witness(const kst_context *context, unsigned long long *id) {
 
 /* `valid` says that the handle, though maybe reused, is not stale. */
 static int check_alive(const kst_context *context, bool valid) {
-  bool by_id = valid && context->driver->cuCtxGetId;
+  bool by_id = valid && context->id;
   unsigned long long id = 0;
   int result =
       by_id ? context->driver->cuCtxGetId(context->handle, &id) : read_witness(context, &id);
@@ -127,6 +127,7 @@ static int examine(kst_scope *scope) {
   const kst_driver *driver = scope->driver;
   int pools = 0, result = driver->cuCtxGetDevice(&context->device_id);
   if (!result && driver->cuCtxGetId) result = driver->cuCtxGetId(context->handle, &context->id);
+  if (result == KST_CUDA_ERROR_NOT_SUPPORTED) result = 0; /* the ID stays 0 */
   if (!result && driver->cuMemPoolCreate)
     result = driver->cuDeviceGetAttribute(&pools, KST_CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED,
                                           context->device_id);
