@@ -51,6 +51,8 @@ static kst_status consider(const kst_options *options, const kst_wish *wish,
   for (int i = 0; i < nvrtc->architecture_count && nvrtc->architectures[i] <= sm; i++)
     choice->sm = nvrtc->architectures[i];
   if (!choice->sm) return fail_dropped(nvrtc->architectures[0], why);
+  /* Not compute_61: compute_60 is the stand-in that has been run. */
+  if (sm == 62 && choice->sm == 61) choice->sm = 60;
   if (choice->sm != sm || !nvrtc->GetCUBIN) choice->code = KST_CODE_PTX;
   if (wish->has_ltoir) {
     KST_TRY(kst_choose_linker(options, nvrtc, &choice->linker, why));

@@ -1,15 +1,19 @@
 #include "compile/compile_thread.h"
 
+#include <errno.h>
 #include <locale.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "support/error.h"
 
-/* NVRTC recurses as deeply as the source nests. Only the pages that it touches cost memory. */
-enum { STACK_BYTES = 256 << 20, KEEPER_STACK_BYTES = 1 << 20 };
+/* NVRTC recurses as deeply as the source nests, by up to 3 KiB for one byte of it. Only the pages
+ * that it touches cost memory. */
+enum { LEAST_STACK_MIB = 64, SOURCE_BYTES_PER_MIB = 256, KEEPER_STACK_MIB = 4 };
+enum { GUARD_BYTES = 1 << 20 };
 
 static struct {
   pthread_mutex_t mutex;
@@ -72,28 +76,44 @@ __attribute__((constructor)) static void guard_fork(void) {
 typedef struct call {
   kst_compile_job job;
   void *argument;
+  size_t source_bytes;
   kst_error *error;
   kst_status status;
 } call;
 
-static void run_thread(void *(*function)(void *), size_t stack_bytes, call *work) {
+/* Returns an errno value. */
+static int start_thread(pthread_t *thread, void *(*function)(void *), call *work, char *stack,
+                        size_t bytes) {
   sigset_t blocked, before;
   sigfillset(&blocked);
   sigdelset(&blocked, SIGSEGV); /* a host's crash handler still gets to report */
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, stack_bytes);
-  pthread_t thread;
+  pthread_attr_setstack(&attributes, stack, bytes);
   pthread_sigmask(SIG_SETMASK, &blocked, &before);
-  int failure = pthread_create(&thread, &attributes, function, work);
+  int failure = pthread_create(thread, &attributes, function, work);
   pthread_sigmask(SIG_SETMASK, &before, NULL);
   pthread_attr_destroy(&attributes);
+  return failure;
+}
+
+static void run_thread(void *(*function)(void *), call *work, size_t mebibytes) {
+  /* Mapped here, so that the system sets no memory aside for it. */
+  size_t bytes = mebibytes << 20;
+  char *stack = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+  pthread_t thread;
+  int failure =
+      stack == MAP_FAILED || mprotect(stack, GUARD_BYTES, PROT_NONE)
+          ? ENOMEM
+          : start_thread(&thread, function, work, stack + GUARD_BYTES, bytes - GUARD_BYTES);
   if (failure)
     work->status = kst_fail(work->error, KST_NO_MEMORY,
                             "cannot start a thread with a stack of %zu MiB to compile on: %s",
-                            stack_bytes >> 20, strerror(failure));
+                            mebibytes, strerror(failure));
   else
     pthread_join(thread, NULL);
+  if (stack != MAP_FAILED) munmap(stack, bytes);
 }
 
 static void *do_job(void *argument) {
@@ -120,7 +140,7 @@ static void *keep_gate(void *argument) {
   if (exiting)
     work->status = fail_exiting(work->error);
   else
-    run_thread(do_job, STACK_BYTES, work);
+    run_thread(do_job, work, LEAST_STACK_MIB + work->source_bytes / SOURCE_BYTES_PER_MIB);
 
   pthread_mutex_lock(&gate.mutex);
   gate.running--;
@@ -129,11 +149,12 @@ static void *keep_gate(void *argument) {
   return NULL;
 }
 
-kst_status kst_compile_thread_run(kst_compile_job job, void *argument, kst_error *error) {
-  call work = {job, argument, error};
+kst_status kst_compile_thread_run(kst_compile_job job, void *argument, size_t source_bytes,
+                                  kst_error *error) {
+  call work = {job, argument, source_bytes, error};
   int cancellation = 0; /* the job uses this thread's stack */
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-  run_thread(keep_gate, KEEPER_STACK_BYTES, &work);
+  run_thread(keep_gate, &work, KEEPER_STACK_MIB);
   pthread_setcancelstate(cancellation, NULL);
   return work.status;
 }

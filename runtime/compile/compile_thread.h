@@ -9,8 +9,10 @@
 
 typedef kst_status (*kst_compile_job)(void *argument, kst_error *error);
 
-/* Waits for the job. Each call has a thread of its own, so callers run in parallel. */
-kst_status kst_compile_thread_run(kst_compile_job job, void *argument, kst_error *error);
+/* Waits for the job. Each call has a thread of its own, so callers run in parallel. The stack
+ * grows with the size of the source that the job compiles. */
+kst_status kst_compile_thread_run(kst_compile_job job, void *argument, size_t source_bytes,
+                                  kst_error *error);
 
 bool kst_is_compile_thread(void);
 

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "compile/choice.h"
 #include "compile/compile_thread.h"
@@ -54,13 +55,36 @@ static kst_status run_job(void *argument, kst_error *error) {
   return status;
 }
 
+/* A cubin that calls a missing function fails to build, but such PTX would only fail to load. */
+static kst_status check_defined(const char *ptx, kst_error *error) {
+  static const char declaration[] = "\n.extern .func";
+  static const char *const in_the_driver[] = {"vprintf", "malloc", "free", "__assertfail"};
+  while ((ptx = strstr(ptx, declaration))) {
+    ptx += strlen(declaration);
+    ptx += strspn(ptx, " ");
+    if (*ptx == '(') ptx += strcspn(ptx, ")"); /* its result */
+    ptx += strspn(ptx, ") ");
+    int length = (int)strcspn(ptx, "(; \n");
+    bool known = false;
+    for (size_t i = 0; i < KST_COUNT(in_the_driver); i++)
+      known |= !strncmp(ptx, in_the_driver[i], length) && !in_the_driver[i][length];
+    if (!known)
+      return kst_fail(error, KST_COMPILE_FAILED,
+                      "the function '%.*s' is called, but no source or LTO-IR defines it", length,
+                      ptx);
+  }
+  return KST_OK;
+}
+
 kst_status kst_compile(kst_library *library, const kst_program *program, const kst_target *target,
                        int driver_version, kst_binary *binary, kst_error *error) {
   *binary = (kst_binary){0};
   if (target->code == KST_CODE_SIMULATED)
     return kst_simulator_compile(library, program, binary, error);
   job work = {&library->options, program, {target, driver_version, program->ltoir_count > 0}};
-  kst_status status = kst_compile_thread_run(run_job, &work, error);
+  kst_status status = kst_compile_thread_run(run_job, &work, strlen(program->source), error);
+  if (status == KST_OK && work.choice.code == KST_CODE_PTX)
+    status = check_defined(work.output.data, error);
   if (work.log.length) kst_log(library, "%s", work.log.data);
   free(work.log.data);
   if (status != KST_OK) {

@@ -61,6 +61,6 @@ kst_status kst_compiler_describe(kst_library *library, size_t index, kst_compile
   kst_candidates_free(&found);
   if (index >= count)
     return kst_fail(error, KST_INVALID, "there is no compiler %zu: %zu were found", index, count);
-  KST_TRY(kst_compile_thread_run(describe, &asked, error));
+  KST_TRY(kst_compile_thread_run(describe, &asked, 0, error));
   return kst_copy_sized(info, &asked.info, error);
 }
