@@ -2,7 +2,7 @@
 // and templates, which cost little until used.
 //
 // A snippet may redefine these macros: the stitcher restores each from its #define here, which must
-// therefore be unconditional and on one line.
+// therefore be on one line and, but for the KST_ ones, hold for every compiler.
 
 typedef signed char int8_t, int8, int_least8_t, int_fast8_t;
 typedef short int16_t, int16, int_least16_t;
@@ -18,6 +18,9 @@ typedef float float32;
 typedef double float64;
 
 #if KST_SIMULATOR
+// Source that is shared with host code takes the branch that it takes under NVRTC.
+#undef __CUDACC__
+#define __CUDACC__ 1
 #define KST_INFINITY __builtin_inff()
 #define KST_NAN __builtin_nanf("")
 #define KST_OFFSETOF(type, member) __builtin_offsetof(type, member)
@@ -120,6 +123,21 @@ typedef double float64;
 #define M_2_SQRTPI 1.1283791670955126
 #define M_SQRT2 1.4142135623730951
 #define M_SQRT1_2 0.7071067811865476
+
+namespace std {
+// clang-format off
+using ::size_t; using ::ptrdiff_t; using ::intptr_t; using ::uintptr_t; using ::int8_t;
+using ::int16_t; using ::int32_t; using ::int64_t; using ::uint8_t; using ::uint16_t;
+using ::uint32_t; using ::uint64_t; using ::abs; using ::acos; using ::acosh; using ::asin;
+using ::asinh; using ::atan; using ::atan2; using ::atanh; using ::cbrt; using ::ceil;
+using ::copysign; using ::cos; using ::cosh; using ::erf; using ::erfc; using ::exp; using ::exp2;
+using ::expm1; using ::fabs; using ::floor; using ::fma; using ::fmax; using ::fmin; using ::fmod;
+using ::frexp; using ::hypot; using ::isfinite; using ::isinf; using ::isnan; using ::ldexp;
+using ::lgamma; using ::log; using ::log10; using ::log1p; using ::log2; using ::max; using ::min;
+using ::nextafter; using ::pow; using ::rint; using ::round; using ::signbit; using ::sin;
+using ::sinh; using ::sqrt; using ::tan; using ::tanh; using ::tgamma; using ::trunc;
+// clang-format on
+} // namespace std
 
 // 16-bit floats ----------------------------------------------------------------------------------
 

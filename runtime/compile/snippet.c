@@ -41,7 +41,7 @@ typedef struct condition {
 
 typedef struct header_state {
   char guard[128];
-  bool once, being_read;
+  bool once, being_read, was_read;
   int included_at; /* 1 + the doubt under which it was included, while those branches last */
 } header_state;
 
@@ -306,7 +306,7 @@ static kst_status write_header(writer *w, const kst_header *header) {
   place includer = w->here;
   bool marked = state->once;
   if (marked) kst_text_format(w->out, "#ifndef KST_ONCE_%zu\n", index);
-  state->being_read = true;
+  state->being_read = state->was_read = true;
   w->include_depth++;
   KST_TRY(write_file(w, header->name, header->text, state));
   w->include_depth--;
@@ -444,6 +444,11 @@ static kst_status write_file(writer *w, const char *name, const char *text, head
 static kst_status write_snippet(writer *w, const char *before, const char *after) {
   set_label(w, w->snippet->label, strlen(w->snippet->label));
   kst_text_add(w->out, "\n");
+  for (size_t i = 0; *before && i < w->snippet->header_count; i++) {
+    if (!w->headers[i].was_read) KST_TRY(write_header(w, &w->snippet->headers[i]));
+    w->headers[i].included_at = 1;
+  }
+  w->next_line = 0;
   start_line(w);
   kst_text_format(w->out, "%s\n", before);
   KST_TRY(write_file(w, w->snippet->label, w->snippet->text, NULL));

@@ -20,9 +20,9 @@ typedef struct kst_snippet {
   size_t header_count;
 } kst_snippet;
 
-/* Adds the snippet under #line, with its headers inlined. `before` and `after` are glue that must
- * stand next to it, such as the rest of a function around an expression; each may be "". What is
- * added afterwards sees none of the snippet's macros or pragmas. */
+/* Adds the snippet under #line, with its headers inlined. What is added afterwards sees none of its
+ * macros or pragmas. For source, `before` and `after` are "". For an expression they are the whole
+ * function around it, and every header is included ahead of that function. */
 kst_status kst_snippet_write(kst_text *out, const kst_snippet *snippet, const char *before,
                              const char *after, kst_error *error);
 

@@ -11,7 +11,7 @@ static kst_text out;
 static kst_status write_with(const char *text, const kst_header *headers, size_t count) {
   out.length = 0;
   kst_snippet snippet = {"op.source", "mine.cu", text, headers, count};
-  return kst_snippet_write(&out, &snippet, "BEFORE", "AFTER", &error);
+  return kst_snippet_write(&out, &snippet, "", "AFTER", &error);
 }
 
 static kst_status write_alone(const char *text) { return write_with(text, NULL, 0); }
@@ -34,9 +34,15 @@ static long line_of(const char *words) {
   return line;
 }
 
-static void source_stands_between_its_glue_under_its_own_name(void **state) {
+static void an_expression_stands_in_its_glue_after_its_headers(void **state) {
   (void)state;
-  assert_ok(write_alone("a + b // no newline"));
+  kst_snippet snippet = {
+      "op", "mine.cu", "a + b // no newline\n#include <a>",
+      HEADERS({"a", "first"}, {"b", "#include <a>\n#include <c>"}, {"c", "second"})};
+  assert_ok(kst_snippet_write(&out, &snippet, "BEFORE", "AFTER", &error));
+  assert_int_equal(occurrences("first"), 1);
+  assert_int_equal(occurrences("second"), 1);
+  assert_contains(strstr(out.data, "second"), "BEFORE");
   assert_contains(out.data, "BEFORE\n#line 1 \"mine.cu\"\na + b \n");
   assert_contains(out.data, "AFTER\n#line 1 \"kstitch glue\"\n");
 }
@@ -266,7 +272,7 @@ static void no_jumble_of_tokens_lets_an_include_through(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      cmocka_unit_test(source_stands_between_its_glue_under_its_own_name),
+      cmocka_unit_test(an_expression_stands_in_its_glue_after_its_headers),
       cmocka_unit_test(lines_keep_their_numbers),
       cmocka_unit_test(a_label_cannot_leave_its_quotes),
       cmocka_unit_test(every_spelling_of_an_include_is_seen),
