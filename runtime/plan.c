@@ -21,11 +21,6 @@ struct kst_plan {
   _Atomic(residence *) residences;
 };
 
-static kst_status fetch(const kst_plan *plan, const kst_stream *stream, const kst_binary **binary,
-                        kst_error *error) {
-  return kst_store_get(plan->library, plan->spec, &stream->device.target, stream, binary, error);
-}
-
 static int find_functions(const kst_driver *driver, residence *home) {
   const kst_tuning *tuning = &home->loaded.tuning;
   int result = 0;
@@ -45,7 +40,8 @@ static void leave(residence *home) {
 static kst_status move_in(kst_plan *plan, const kst_stream *stream, residence **added,
                           kst_error *error) {
   const kst_binary *binary = NULL;
-  KST_TRY(fetch(plan, stream, &binary, error));
+  KST_TRY(kst_store_get(plan->library, plan->spec, &stream->device.target,
+                        stream->device.driver_version, &binary, error));
   residence *home = calloc(1, sizeof *home);
   kst_scope scope;
   int result = kst_scope_enter(&scope, stream->context);
@@ -115,7 +111,7 @@ kst_status kst_plan_load(kst_plan *plan, kst_visit *visit, const kst_loaded **lo
     pthread_mutex_unlock(&stream->mutex);
     kst_status status = move_in(plan, stream, &home, error);
     pthread_mutex_lock(&stream->mutex);
-    if (status != KST_OK) return status;
+    if (!home) return status;
   }
   if (visit->capturing) home->module->captured = true;
   *loaded = &home->loaded;

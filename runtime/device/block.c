@@ -34,8 +34,10 @@ static int open_pool(kst_context *context, kst_cu_pool *pool) {
 void kst_pool_destroy(kst_context *context, kst_cu_pool pool) {
   kst_scope scope;
   int result = kst_scope_enter(&scope, context);
-  if (!result) kst_scope_relax(&scope);
-  if (result != KST_CUDA_ERROR_NOT_INITIALIZED) context->driver->cuMemPoolDestroy(pool);
+  if (result != KST_CUDA_ERROR_NOT_INITIALIZED) {
+    kst_scope_relax(&scope);
+    context->driver->cuMemPoolDestroy(pool);
+  }
   kst_scope_leave(&scope);
 }
 
@@ -76,16 +78,41 @@ static void return_to_caller(kst_block *block, kst_cu_stream stream) {
   allocator->release(allocator->user, kst_pointer_to(block->address), block->bytes, stream);
 }
 
+static void push(_Atomic(kst_block *) *list, kst_block *block) {
+  kst_block *head = *list;
+  do block->next = head;
+  while (!atomic_compare_exchange_weak(list, &head, block));
+}
+
+/* Pool memory that outlived its context, and waits for another to be current. */
+static _Atomic(kst_block *) stranded;
+
 /* No work uses the block. A context that is gone has taken its own memory along. */
 static void release_now(kst_block *block, bool gone) {
   const kst_driver *driver = block->context->driver;
+  int result = 0;
   if (block->resource->kind == KST_FROM_CALLER)
     return_to_caller(block, NULL);
   else if (block->resource->kind == KST_FROM_PINNED && !gone)
     driver->cuMemFreeHost(kst_pointer_to(block->address));
   else if (block->resource->kind == KST_FROM_POOL || !gone)
-    driver->cuMemFree(block->address);
-  forget(block);
+    result = driver->cuMemFree(block->address);
+  if (gone &&
+      (result == KST_CUDA_ERROR_INVALID_CONTEXT || result == KST_CUDA_ERROR_CONTEXT_IS_DESTROYED))
+    push(&stranded, block);
+  else
+    forget(block);
+}
+
+static void release_stranded(const kst_driver *driver) {
+  if (!stranded) return;
+  for (kst_block *block = atomic_exchange(&stranded, NULL), *next = NULL; block; block = next) {
+    next = block->next;
+    if (block->context->driver == driver)
+      release_now(block, true);
+    else
+      push(&stranded, block);
+  }
 }
 
 kst_status kst_block_allocate(kst_visit *visit, kst_resource *resource, uint64_t bytes,
@@ -99,6 +126,7 @@ kst_status kst_block_allocate(kst_visit *visit, kst_resource *resource, uint64_t
   if (!made) return kst_fail_memory(error);
   *made = (kst_block){.bytes = bytes, .resource = resource, .context = context};
   int result = kst_scope_relax(&visit->scope);
+  if (!result) release_stranded(context->driver);
   if (!result) result = take(made, alignment, visit->stream->handle);
   if (result == KST_CUDA_ERROR_OUT_OF_MEMORY && (context->discarded || context->pool) &&
       kst_blocks_trim(&visit->scope) == 0)
@@ -118,12 +146,6 @@ kst_status kst_block_allocate(kst_visit *visit, kst_resource *resource, uint64_t
   }
   *block = made;
   return KST_OK;
-}
-
-static void push(_Atomic(kst_block *) *list, kst_block *block) {
-  kst_block *head = *list;
-  do block->next = head;
-  while (!atomic_compare_exchange_weak(list, &head, block));
 }
 
 void kst_block_discard(kst_block *block) {
@@ -156,6 +178,7 @@ void kst_blocks_collect(kst_context *context) {
   int result = kst_scope_enter(&scope, context);
   if (!result) result = kst_scope_drain(&scope);
   bool gone = result == KST_CUDA_ERROR_CONTEXT_IS_DESTROYED;
+  if (gone) kst_scope_relax(&scope);
   for (kst_block *next = NULL; block; block = next) {
     next = block->next;
     if (!result || gone)
@@ -170,6 +193,7 @@ int kst_blocks_trim(kst_scope *scope) {
   kst_blocks_collect(scope->context);
   kst_cu_pool pool = scope->context->pool;
   int result = kst_scope_drain(scope);
+  if (!result) release_stranded(scope->driver);
   return result || !pool ? result : scope->driver->cuMemPoolTrimTo(pool, 0);
 }
 

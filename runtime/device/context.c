@@ -30,7 +30,7 @@ static int read_witness(const kst_context *context, unsigned long long *id) {
 
 /* `valid` says that the handle, though maybe reused, is not stale. */
 static int check_alive(const kst_context *context, bool valid) {
-  bool by_id = valid && context->id;
+  bool by_id = valid && context->has_id;
   unsigned long long id = 0;
   int result =
       by_id ? context->driver->cuCtxGetId(context->handle, &id) : read_witness(context, &id);
@@ -55,7 +55,7 @@ int kst_scope_enter(kst_scope *scope, kst_context *context) {
   if (!context->simulated && kst_driver_forked()) return KST_CUDA_ERROR_NOT_INITIALIZED;
   /* The usual case takes one call: this very context is current, and so it lives. */
   unsigned long long id = 0;
-  if (driver->cuCtxGetId && driver->cuCtxGetId(NULL, &id) == 0 && id == context->id) return 0;
+  if (context->has_id && driver->cuCtxGetId(NULL, &id) == 0 && id == context->id) return 0;
   int result = check_alive(context, context->primary);
   return result ? result : make_current(scope);
 }
@@ -126,8 +126,7 @@ static int examine(kst_scope *scope) {
   kst_context *context = scope->context;
   const kst_driver *driver = scope->driver;
   int pools = 0, result = driver->cuCtxGetDevice(&context->device_id);
-  if (!result && driver->cuCtxGetId) result = driver->cuCtxGetId(context->handle, &context->id);
-  if (result == KST_CUDA_ERROR_NOT_SUPPORTED) result = 0; /* the ID stays 0 */
+  context->has_id = driver->cuCtxGetId && driver->cuCtxGetId(context->handle, &context->id) == 0;
   if (!result && driver->cuMemPoolCreate)
     result = driver->cuDeviceGetAttribute(&pools, KST_CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED,
                                           context->device_id);

@@ -42,7 +42,8 @@ static kst_status open_stream(kst_stream *stream, const kst_stream_options *opti
                               kst_error *error) {
   kst_devices devices;
   KST_TRY(kst_devices_open(stream->library, &devices, error));
-  KST_TRY(find_context(&devices, options, &stream->context, error));
+  kst_status status = find_context(&devices, options, &stream->context, error);
+  if (!stream->context) return status;
   int number = kst_devices_number(&devices, stream->context->device_id);
   if (number < 0)
     return kst_fail_at(error, KST_INVALID, "device",
@@ -79,6 +80,30 @@ static kst_status read_options(const kst_stream_options *given, kst_stream_optio
   return KST_OK;
 }
 
+/* A handle that we only wrap is not touched: it may be destroyed, or be another thread's. */
+static void close_stream(kst_stream *stream) {
+  kst_lanes_discard(stream);
+  kst_scope scope;
+  if (kst_scope_enter(&scope, stream->context) == 0) {
+    kst_scope_relax(&scope);
+    /* A graph can write the fault word for as long as the context lives. */
+    if (stream->fault && !stream->captured && (!stream->launched || kst_scope_drain(&scope) == 0))
+      kst_fault_word_give(&scope, stream->fault);
+    if (stream->owned) scope.driver->cuStreamDestroy(stream->handle);
+  }
+  kst_blocks_collect(stream->context);
+  kst_scope_leave(&scope);
+  kst_context_release(stream->context);
+}
+
+static void destroy(kst_stream *stream) {
+  if (stream->context) close_stream(stream);
+  kst_resource_free(stream->scratch);
+  kst_library_free(stream->library);
+  pthread_mutex_destroy(&stream->mutex);
+  free(stream);
+}
+
 kst_status kst_stream_create(kst_library *library, const kst_stream_options *options,
                              kst_stream **stream, kst_error *error) {
   KST_REQUIRE(stream, error);
@@ -97,7 +122,7 @@ kst_status kst_stream_create(kst_library *library, const kst_stream_options *opt
   if (status == KST_OK)
     *stream = made;
   else
-    kst_stream_free(made);
+    destroy(made);
   return status;
 }
 
@@ -106,29 +131,8 @@ kst_stream *kst_stream_retain(kst_stream *stream) {
   return stream;
 }
 
-/* A handle that we only wrap is not touched: it may be destroyed, or be another thread's. */
-static void close_stream(kst_stream *stream) {
-  kst_lanes_discard(stream);
-  kst_scope scope;
-  if (kst_scope_enter(&scope, stream->context) == 0) {
-    kst_scope_relax(&scope);
-    /* A graph can write the fault word for as long as the context lives. */
-    if (stream->fault && !stream->captured && (!stream->launched || kst_scope_drain(&scope) == 0))
-      kst_fault_word_give(&scope, stream->fault);
-    if (stream->owned) scope.driver->cuStreamDestroy(stream->handle);
-  }
-  kst_blocks_collect(stream->context);
-  kst_scope_leave(&scope);
-  kst_context_release(stream->context);
-}
-
 void kst_stream_free(kst_stream *stream) {
-  if (!stream || --stream->references > 0) return;
-  if (stream->context) close_stream(stream);
-  kst_resource_free(stream->scratch);
-  kst_library_free(stream->library);
-  pthread_mutex_destroy(&stream->mutex);
-  free(stream);
+  if (stream && --stream->references == 0) destroy(stream);
 }
 
 void *kst_stream_cuda_stream(const kst_stream *stream) { return stream ? stream->handle : NULL; }
