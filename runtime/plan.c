@@ -40,8 +40,7 @@ static void leave(residence *home) {
 static kst_status move_in(kst_plan *plan, const kst_stream *stream, residence **added,
                           kst_error *error) {
   const kst_binary *binary = NULL;
-  KST_TRY(kst_store_get(plan->library, plan->spec, &stream->device.target,
-                        stream->device.driver_version, &binary, error));
+  KST_TRY(kst_store_get(plan->library, plan->spec, &stream->device.target, stream, &binary, error));
   residence *home = calloc(1, sizeof *home);
   kst_scope scope;
   int result = kst_scope_enter(&scope, stream->context);
