@@ -57,6 +57,9 @@ enum {
   KST_READ_ONLY = 4  /* refuse the run if it would write this array */
 };
 
+/* The count of a counting, constant, custom or discarding iterator that has no end. */
+#define KST_UNBOUNDED UINT64_MAX
+
 /* One array, value or number of a run. Its name is the spec key that declares it ("input",
  * "input.map.of", "op.state.gain"), or one of the algorithm's own ("init", "length"). */
 typedef struct kst_argument {

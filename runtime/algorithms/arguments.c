@@ -1,0 +1,169 @@
+/* Checking a run's arguments against the spec's parameters. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "algorithms/call.h"
+
+static bool is_array(const kst_parameter *parameter) { return parameter->kind <= KST_STATE_ARRAY; }
+
+static kst_status fail_unknown(const kst_spec *spec, const char *name, kst_error *error) {
+  char names[2048] = "";
+  for (size_t i = 0; i < spec->slot_count; i++)
+    snprintf(strchr(names, 0), sizeof names - strlen(names), "%s, ",
+             spec->slots[i]->parameter.name);
+  return kst_fail_at(error, KST_INVALID, name, "unknown argument; this plan takes %sscratch",
+                     names);
+}
+
+static kst_status check_device_memory(const kst_argument *argument, const kst_type *type,
+                                      kst_error *error) {
+  if (!argument->type || strcmp(argument->type, type->name) != 0)
+    return kst_fail_at(error, KST_INVALID, argument->name, "the plan takes %s, not %.60s",
+                       type->name, argument->type ? argument->type : "a NULL type");
+  if (((uintptr_t)argument->data | (uint64_t)argument->stride) & (type->alignment - 1))
+    return kst_fail_at(error, KST_INVALID, argument->name,
+                       "the address and the stride must be multiples of %zu, as %s needs",
+                       type->alignment, type->name);
+  return KST_OK;
+}
+
+static kst_status bind_array(kst_call *call, const kst_slot *slot, const kst_argument *argument,
+                             kst_error *error) {
+  const char *name = argument->name;
+  int64_t size = (int64_t)slot->parameter.type->size, span = 0;
+  KST_TRY(check_device_memory(argument, slot->parameter.type, error));
+  if (!argument->data && argument->count)
+    return kst_fail_at(error, KST_INVALID, name, "the data is NULL");
+  kst_array_slot array = {(uintptr_t)argument->data, argument->stride ? argument->stride : size,
+                          (int64_t)argument->count};
+  if (argument->flags & KST_BROADCAST) array.stride = 0;
+  if (argument->count > KST_MAX_COUNT || __builtin_mul_overflow(array.count, array.stride, &span) ||
+      span < -(int64_t)KST_MAX_COUNT || span > (int64_t)KST_MAX_COUNT)
+    return kst_fail_at(error, KST_LIMIT, name, "%" PRIu64 " items would span over 2^60 bytes",
+                       argument->count);
+  if (array.count < 2) array.stride = size;
+
+  if (slot->parameter.kind == KST_OUTPUT_ARRAY && argument->flags & KST_READ_ONLY)
+    return kst_fail_at(error, KST_INVALID, name, "the array is read-only");
+  if (slot->parameter.kind == KST_OUTPUT_ARRAY && llabs(array.stride) < size)
+    return kst_fail_at(error, KST_INVALID, name, "an output's items must not overlap each other");
+  if (slot->layout == KST_SLOT_POINTER && array.stride != size)
+    return kst_fail_at(error, KST_INVALID, name, "an array of state must be contiguous");
+  memcpy(kst_call_slot(call, slot->at), &array,
+         slot->layout == KST_SLOT_POINTER ? sizeof array.address : sizeof array);
+  return KST_OK;
+}
+
+static kst_status bind_value(kst_call *call, const kst_slot *slot, const kst_argument *argument,
+                             kst_error *error) {
+  const kst_type *type = slot->parameter.type;
+  char *bytes = kst_call_slot(call, slot->at);
+  if (!argument->data) return kst_fail_at(error, KST_INVALID, argument->name, "the data is NULL");
+  if (slot->layout == KST_SLOT_OPTIONAL) {
+    bool on_device = argument->flags & KST_ON_DEVICE;
+    *(uint64_t *)bytes = on_device ? (uintptr_t)argument->data : KST_VALUE_INLINE;
+    if (on_device) return check_device_memory(argument, type, error);
+    bytes += sizeof(uint64_t);
+  } else if (argument->flags & KST_ON_DEVICE) {
+    return kst_fail_at(error, KST_INVALID, argument->name,
+                       "this value must be on the host; declare an array to read the device");
+  }
+  bool same = argument->type && !strcmp(argument->type, type->name);
+  const kst_type *given = same ? type : kst_type_named(argument->type);
+  if (!given)
+    return kst_fail_at(error, KST_INVALID, argument->name, "the plan takes %s, not %.60s",
+                       type->name, argument->type ? argument->type : "a NULL type");
+  if (kst_type_convert(type, bytes, given, argument->data, error) == KST_OK) return KST_OK;
+  return kst_fail_at(error, KST_INVALID, argument->name, "%s", error ? error->message : "");
+}
+
+static kst_status bind_argument(kst_call *call, const kst_slot *slot, const kst_argument *argument,
+                                kst_error *error) {
+  const kst_parameter *parameter = &slot->parameter;
+  if (argument->width)
+    return kst_fail_at(error, KST_INVALID, argument->name,
+                       "has shape [%" PRIu64 ", %" PRIu64 "], and this plan takes one dimension",
+                       argument->count, argument->width);
+  if (is_array(parameter)) return bind_array(call, slot, argument, error);
+  bool sequence = parameter->kind == KST_SEQUENCE;
+  if (parameter->kind != KST_VALUE && argument->count > KST_MAX_COUNT &&
+      !(sequence && argument->count == KST_UNBOUNDED))
+    return kst_fail_at(error, KST_LIMIT, argument->name, "%" PRIu64 " is more than 2^60",
+                       argument->count);
+  if (slot->layout == KST_SLOT_NONE && argument->data)
+    return kst_fail_at(error, KST_INVALID, argument->name, "takes a count, and no data");
+  if (slot->layout == KST_SLOT_NONE || (sequence && !parameter->required && !argument->data))
+    return KST_OK;
+  return bind_value(call, slot, argument, error);
+}
+
+kst_status kst_call_bind(kst_call *call, const kst_argument *arguments, size_t count,
+                         kst_error *error) {
+  const kst_spec *spec = call->spec;
+  call->scratch = NULL;
+  for (size_t i = 0; i < spec->slot_count; i++) call->arguments[i] = NULL;
+  memset(call->slots, 0, spec->slot_bytes);
+
+  for (const kst_argument *argument = arguments; count > 0; argument++, count--) {
+    if (!argument->name) return kst_fail(error, KST_INVALID, "an argument's name is NULL");
+    const kst_slot *slot = (const kst_slot *)kst_spec_find_parameter(spec, argument->name);
+    if (!slot && strcmp(argument->name, "scratch") != 0)
+      return fail_unknown(spec, argument->name, error);
+    const kst_argument **place = slot ? &call->arguments[slot->index] : &call->scratch;
+    if (*place) return kst_fail_at(error, KST_INVALID, argument->name, "given twice");
+    *place = argument;
+    if (slot) KST_TRY(bind_argument(call, slot, argument, error));
+  }
+  if (call->scratch && call->scratch->count && !call->scratch->data)
+    return kst_fail_at(error, KST_INVALID, "scratch", "the data is NULL");
+
+  for (size_t i = 0; i < spec->slot_count; i++) {
+    const kst_parameter *parameter = &spec->slots[i]->parameter;
+    bool excused = call->extent && parameter->kind == KST_OUTPUT_ARRAY;
+    if (parameter->required && !call->arguments[i] && !excused)
+      return kst_fail_at(error, KST_INVALID, parameter->name, "this argument is missing");
+  }
+  return KST_OK;
+}
+
+typedef struct footprint {
+  uint64_t low, high;
+  int64_t stride, size;
+} footprint;
+
+static footprint footprint_of(const kst_call *call, const kst_slot *slot) {
+  const kst_array_slot *array = (const kst_array_slot *)((const char *)call->slots + slot->at);
+  if (!array->count) return (footprint){0};
+  int64_t size = (int64_t)slot->parameter.type->size, reach = (array->count - 1) * array->stride;
+  return (footprint){array->address + (reach < 0 ? reach : 0),
+                     array->address + (reach > 0 ? reach : 0) + size, array->stride, size};
+}
+
+static bool overlap(footprint a, footprint b) {
+  if (a.low >= b.high || b.low >= a.high) return false;
+  /* Views with one stride, such as two fields of one array of structs, can interleave. */
+  int64_t period = llabs(a.stride);
+  if (period != llabs(b.stride)) return true;
+  int64_t gap = ((int64_t)(b.low - a.low) % period + period) % period;
+  return gap < a.size || gap + b.size > period;
+}
+
+kst_status kst_call_check_overlap(const kst_call *call, bool in_place, kst_error *error) {
+  const kst_spec *spec = call->spec;
+  for (size_t i = 0; i < spec->slot_count; i++) {
+    if (spec->slots[i]->parameter.kind != KST_OUTPUT_ARRAY) continue;
+    footprint written = footprint_of(call, spec->slots[i]);
+    for (size_t k = 0; k < spec->slot_count; k++) {
+      const kst_slot *slot = spec->slots[k];
+      if (k == i || slot->layout != KST_SLOT_ARRAY) continue;
+      footprint other = footprint_of(call, slot);
+      bool same =
+          slot->parameter.kind == KST_INPUT_ARRAY && !memcmp(&written, &other, sizeof other);
+      if (overlap(written, other) && !(in_place && same))
+        return kst_fail_at(error, KST_INVALID, spec->slots[i]->parameter.name,
+                           "overlaps %s; give the output memory of its own", slot->parameter.name);
+    }
+  }
+  return KST_OK;
+}

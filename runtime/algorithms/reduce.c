@@ -1,0 +1,49 @@
+/* reduce: one launch, in which the last block to finish joins the blocks' results. */
+#include "algorithms/reduction.h"
+
+#include "templates/reduce.h"
+
+static kst_status declare(kst_spec *spec, kst_node *root, kst_error *error) {
+  spec->template_name = "reduce.cuh";
+  return kst_reduction_declare(spec, root, spec->form, error);
+}
+
+static void tune(const kst_spec *spec, const kst_traits *traits, kst_tuning *tuning) {
+  const kst_reduction *reduction = spec->form;
+  kst_appetite appetite = kst_reduction_appetite(reduction, 32);
+  appetite.name = "reduce";
+  appetite.threads = 256;
+  appetite.registers += 28;
+  appetite.shared_bytes = reduction->accumulator->size + 8;
+  kst_tuning_add(tuning, traits, appetite);
+}
+
+static kst_status run(kst_call *call, kst_error *error) {
+  const kst_reduction *reduction = call->spec->form;
+  uint64_t count = 0;
+  KST_TRY(kst_call_length(call, reduction->input, &count, error));
+  KST_TRY(kst_call_output(call, reduction->output, 1, error));
+  KST_TRY(kst_call_check_overlap(call, false, error));
+  if (!count) KST_TRY(kst_reduction_check_empty(call, reduction, error));
+
+  /* Every block gets at least one item. */
+  const kst_kernel_tuning *kernel = &call->loaded->tuning.kernels[0];
+  kst_reduce_parameters parameters = {(int64_t)count,
+                                      .skew = kst_call_skew(call, reduction->input)};
+  uint64_t tile = 32ULL * kernel->items, warps = kernel->threads / 32;
+  uint64_t tiles = kst_max(kst_divide_up(count + parameters.skew, tile), 1);
+  uint64_t tiles_per_warp = kst_divide_up(tiles, warps * kst_call_resident_blocks(call, 0));
+  uint64_t blocks = kst_divide_up(tiles, warps * tiles_per_warp);
+  parameters.share = (int64_t)(tiles_per_warp * tile);
+
+  kst_needs needs = {blocks * kst_partial_bytes(reduction), 1};
+  KST_TRY(kst_call_reserve(call, blocks > 1 ? needs : (kst_needs){0}, error));
+  if (call->extent) return KST_OK;
+  parameters.partials = call->visit.scratch;
+  parameters.counter = call->visit.counters;
+  KST_TRY(kst_visit_epoch(&call->visit, &parameters.epoch, error));
+  return kst_call_launch(call, 0, blocks, &parameters, error);
+}
+
+const kst_algorithm kst_reduce_algorithm = {
+    "reduce", "kst_reduce_parameters", sizeof(kst_reduction), declare, tune, run};

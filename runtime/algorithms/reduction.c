@@ -1,0 +1,165 @@
+#include "algorithms/reduction.h"
+
+#include <string.h>
+
+#include "spec/structs.h"
+
+/* How an operator's types follow from the input's. */
+typedef enum family { USERS, ARITHMETIC, AVERAGE, EXTREME, POSITION, LOGICAL, BITWISE } family;
+
+/* Each is a struct of templates/operators.cuh. */
+#define BUILT_IN_LIST(X)                                                                           \
+  X(sum, ARITHMETIC)                                                                               \
+  X(prod, ARITHMETIC)                                                                              \
+  X(mean, AVERAGE)                                                                                 \
+  X(min, EXTREME)                                                                                  \
+  X(max, EXTREME)                                                                                  \
+  X(argmin, POSITION)                                                                              \
+  X(argmax, POSITION)                                                                              \
+  X(nansum, ARITHMETIC)                                                                            \
+  X(nanmin, EXTREME)                                                                               \
+  X(nanmax, EXTREME)                                                                               \
+  X(any, LOGICAL)                                                                                  \
+  X(all, LOGICAL)                                                                                  \
+  X(bit_and, BITWISE)                                                                              \
+  X(bit_or, BITWISE)                                                                               \
+  X(bit_xor, BITWISE)
+
+static kst_status read_operator(kst_spec *spec, kst_node *root, kst_function **op, family *kind,
+                                kst_error *error) {
+#define ROW(name, family) {#name, family},
+#define LISTED(name, family) #name ", "
+  static const struct {
+    const char *name;
+    family family;
+  } built_ins[] = {BUILT_IN_LIST(ROW)};
+  static const char expected[] = BUILT_IN_LIST(LISTED) "or the key expr, source or ltoir";
+  kst_node *node = NULL;
+  KST_TRY(kst_node_require(root, "op", expected, &node, error));
+  *kind = USERS;
+  if (!node->text) {
+    KST_TRY(kst_function_read(spec, node, op, error));
+    return kst_node_switch(node, "commutative", &(*op)->commutative, error);
+  }
+  KST_TRY(kst_node_text(node, expected, error));
+  for (size_t i = 0; i < KST_COUNT(built_ins); i++) {
+    *kind = built_ins[i].family;
+    if (!strcmp(built_ins[i].name, node->text)) return kst_function_built_in(spec, node, op, error);
+  }
+  return kst_fail_at(error, KST_INVALID, node->key, "unknown operator \"%.60s\"; expected %s",
+                     node->text, expected);
+}
+
+static const kst_type *default_output(family kind, const kst_type *input) {
+  if (kind == POSITION) return kst_type_scalar(KST_INT, 8);
+  if (!kst_type_is_integer(input) || (kind != ARITHMETIC && kind != AVERAGE)) return input;
+  return kst_type_scalar(kind == AVERAGE           ? KST_FLOAT
+                         : input->kind == KST_UINT ? KST_UINT
+                                                   : KST_INT,
+                         8);
+}
+
+static const kst_type *default_accumulator(family kind, const kst_type *input,
+                                           const kst_type *output) {
+  if (kind == EXTREME || kind == POSITION) return input;
+  if (kind == LOGICAL) return kst_type_scalar(KST_BOOL, 1);
+  if (input->kind == KST_STRUCT || output->kind == KST_STRUCT)
+    return input->generated && output->kind == KST_STRUCT ? output : input;
+  const kst_type *both = kst_type_promote(input, output);
+  if (kst_type_is_integer(both)) return kind == AVERAGE ? kst_type_scalar(KST_FLOAT, 8) : both;
+  return both->size == 2 ? kst_type_scalar(KST_FLOAT, 4) : both;
+}
+
+static kst_status check_accumulator(family kind, const kst_function *op, const kst_type *type,
+                                    kst_error *error) {
+  const char *needed = NULL;
+  if (kind == ARITHMETIC && type->kind == KST_STRUCT) needed = "numbers";
+  if (kind == AVERAGE && (type->kind == KST_STRUCT || kst_type_is_integer(type))) needed = "floats";
+  if ((kind == EXTREME || kind == POSITION) && !kst_type_is_real(type)) needed = "real numbers";
+  if (kind == LOGICAL && type->kind != KST_BOOL) needed = "bool";
+  if (kind == BITWISE && !kst_type_is_integer(type)) needed = "integers";
+  if (!needed) return KST_OK;
+  return kst_fail_at(error, KST_INVALID, op->key, "%s accumulates in %s, not in %s",
+                     op->entries[KST_CALL], needed, type->generated ? "a zip" : type->name);
+}
+
+/* Turns `*type`, which the fold gives, into what the finishing step makes of it. */
+static kst_status read_finish(kst_spec *spec, kst_node *node, const kst_type *output,
+                              const kst_type **type, kst_error *error) {
+  kst_function *finish = NULL;
+  if (node) {
+    KST_TRY(kst_function_read(spec, node, &finish, error));
+    finish->to = output ? output : *type;
+    const kst_node *to = kst_node_child(node, "to");
+    const kst_type *int64 = kst_type_scalar(KST_INT, 8);
+    if (to) KST_TRY(kst_read_type(spec, to, &finish->to, error));
+    KST_TRY(kst_function_sign(
+        finish, (kst_signature){finish->to, {{"x", *type}, {"index", int64}, {"length", int64}}},
+        error));
+    *type = finish->to;
+  }
+  return kst_spec_add_role(spec, (kst_role){"finish", KST_ROLE_FUNCTION, .function = finish},
+                           error);
+}
+
+kst_status kst_reduction_declare(kst_spec *spec, kst_node *root, kst_reduction *reduction,
+                                 kst_error *error) {
+  kst_function *op = NULL;
+  family kind = USERS;
+  KST_TRY(kst_spec_add_input(spec, root, "input", &reduction->input, error));
+  KST_TRY(read_operator(spec, root, &op, &kind, error));
+  KST_TRY(kst_output_read(spec, root, "output", &reduction->output, error));
+  kst_node *finish = kst_node_child(root, "finish");
+  const kst_node *stated = kst_node_child(root, "accumulator");
+
+  /* After a finishing step, the output's type says nothing about the fold's. */
+  const kst_type *input = reduction->input->type, *fallback = default_output(kind, input);
+  const kst_type *output = reduction->output ? reduction->output->type : NULL;
+  const kst_type *type = default_accumulator(kind, input, output && !finish ? output : fallback);
+  if (stated) KST_TRY(kst_read_type(spec, stated, &type, error));
+  KST_TRY(check_accumulator(kind, op, type, error));
+  KST_TRY(kst_type_check_conversion(type, input, stated ? stated->key : "input", error));
+  KST_TRY(kst_spec_add_role(spec, (kst_role){"accumulator", KST_ROLE_TYPE, .type = type}, error));
+
+  const kst_type *folded = type;
+  if (kind == POSITION) {
+    const kst_field fields[] = {{"value", type}, {"index", fallback}};
+    KST_TRY(kst_struct_generate(spec, op->key, fields, KST_COUNT(fields), &type, error));
+    bool both = reduction->output && reduction->output->kind == KST_ZIP && !finish;
+    folded = both ? type : fallback;
+  }
+  reduction->op = op;
+  reduction->accumulator = type;
+  KST_TRY(kst_function_sign(op, (kst_signature){type, {{"a", type}, {"b", type}}}, error));
+  KST_TRY(kst_spec_add_role(spec, (kst_role){"op", KST_ROLE_FUNCTION, .function = op}, error));
+  KST_TRY(
+      kst_spec_add_role(spec, (kst_role){"folded", KST_ROLE_TYPE, true, .type = folded}, error));
+
+  KST_TRY(read_finish(spec, finish, output, &folded, error));
+  KST_TRY(kst_spec_add_output(spec, "output", folded, finish ? folded : fallback,
+                              &reduction->output, error));
+  KST_TRY(kst_spec_add_value(spec, "empty", reduction->output->type, &reduction->empty, error));
+  if (kind != POSITION) return kst_spec_add_value(spec, "init", type, &reduction->init, error);
+  return kst_spec_add_role(spec, (kst_role){"init", KST_ROLE_VALUE, true}, error);
+}
+
+kst_status kst_reduction_check_empty(const kst_call *call, const kst_reduction *reduction,
+                                     kst_error *error) {
+  if (reduction->op->form == KST_BUILT_IN || call->extent ||
+      kst_call_argument(call, reduction->init) || kst_call_argument(call, reduction->empty))
+    return KST_OK;
+  return kst_fail_at(error, KST_INVALID, "empty",
+                     "there may be no items to fold, and this operator has no known identity; "
+                     "give \"init\" or \"empty\"");
+}
+
+kst_appetite kst_reduction_appetite(const kst_reduction *reduction, int most_items) {
+  size_t item = kst_max(reduction->input->type->size, kst_iterator_bytes(reduction->input));
+  size_t accumulator = reduction->accumulator->size;
+  int items = kst_items_within(64, item, most_items);
+  /* Types that are not a power of two need more items to fill whole 16-byte loads. */
+  if (items * item % 16 && 2 * item * items <= 96 && items < most_items) items *= 2;
+  return (kst_appetite){.items = items,
+                        .registers =
+                            items * kst_divide_up(item, 4) + 4 * kst_divide_up(accumulator, 4)};
+}

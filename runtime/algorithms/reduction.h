@@ -1,0 +1,31 @@
+/* What every algorithm that folds items with an operator shares: its keys and their defaults. */
+#ifndef KST_ALGORITHMS_REDUCTION_H
+#define KST_ALGORITHMS_REDUCTION_H
+
+#include "algorithms/call.h"
+
+typedef struct kst_reduction {
+  const kst_iterator *input;
+  kst_iterator *output;
+  const kst_function *op;
+  const kst_type *accumulator;
+  const kst_slot *init, *empty; /* `init` is NULL for an operator that takes none */
+} kst_reduction;
+
+/* Adds the roles input, op, accumulator, finish, output, init and empty. */
+kst_status kst_reduction_declare(kst_spec *spec, kst_node *root, kst_reduction *reduction,
+                                 kst_error *error);
+
+/* For a run in which a segment could be empty: refuses it if nothing says what that gives. */
+kst_status kst_reduction_check_empty(const kst_call *call, const kst_reduction *reduction,
+                                     kst_error *error);
+
+/* How many items a thread takes at a time, and the registers that it then wants. */
+kst_appetite kst_reduction_appetite(const kst_reduction *reduction, int most_items);
+
+/* Of an accumulator that one warp leaves in scratch for another: whole words. */
+static inline uint64_t kst_partial_bytes(const kst_reduction *reduction) {
+  return kst_divide_up(reduction->accumulator->size, 4) * 4;
+}
+
+#endif

@@ -1,0 +1,25 @@
+#include "algorithms/tuning.h"
+
+/* Of a block's shared memory, what is left to users' state and to a kernel's few words. */
+enum { SPARE_SHARED_BYTES = 4096 + 256 };
+
+void kst_tuning_add(kst_tuning *tuning, const kst_traits *traits, kst_appetite appetite) {
+  size_t registers = kst_divide_up(kst_min(appetite.registers, traits->max_regs_per_thread), 8) * 8;
+  size_t warps = appetite.threads / 32;
+  while (warps > 1 &&
+         (32 * warps * registers > (size_t)traits->regs_per_block ||
+          warps * appetite.shared_bytes + SPARE_SHARED_BYTES > (size_t)traits->smem_per_block))
+    warps /= 2;
+
+  size_t shared = warps * appetite.shared_bytes + traits->smem_reserved_per_block;
+  size_t blocks = kst_min(traits->max_blocks_per_sm, traits->max_warps_per_sm / warps);
+  blocks = kst_min(blocks, traits->regs_per_sm / (32 * warps * registers));
+  blocks = kst_min(blocks, traits->smem_per_sm / (shared + traits->smem_alloc_unit));
+  tuning->kernels[tuning->count++] = (kst_kernel_tuning){appetite.name, (int)(32 * warps),
+                                                         appetite.items, (int)kst_max(blocks, 1)};
+}
+
+int kst_items_within(size_t budget, size_t item_bytes, int most) {
+  while (most > 1 && most * item_bytes > budget) most /= 2;
+  return most;
+}

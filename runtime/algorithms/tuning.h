@@ -1,0 +1,25 @@
+/* From a kernel's appetite and an architecture's traits to its launch shape. */
+#ifndef KST_ALGORITHMS_TUNING_H
+#define KST_ALGORITHMS_TUNING_H
+
+#include "compile/program.h"
+
+typedef struct kst_appetite {
+  const char *name;
+  int threads; /* that it would like in a block */
+  int items;
+  size_t registers;    /* a thread, estimated */
+  size_t shared_bytes; /* a warp */
+} kst_appetite;
+
+/* Adds a kernel, with as many of the threads and as many resident blocks as the traits allow. */
+void kst_tuning_add(kst_tuning *tuning, const kst_traits *traits, kst_appetite appetite);
+
+/* The largest power of two, from 1 to `most`, of such items that fit in `budget` bytes. */
+int kst_items_within(size_t budget, size_t item_bytes, int most);
+
+static inline uint64_t kst_min(uint64_t a, uint64_t b) { return a < b ? a : b; }
+static inline uint64_t kst_max(uint64_t a, uint64_t b) { return a > b ? a : b; }
+static inline uint64_t kst_divide_up(uint64_t a, uint64_t b) { return (a + b - 1) / b; }
+
+#endif

@@ -1,0 +1,254 @@
+#include "compile/glue.h"
+
+#include "spec/iterator.h"
+
+/* Names are qualified, so that no name of the user's can hide them. */
+#define TYPE "%s%s"
+#define TYPE_OF(type)                                                                              \
+  (!(type) || (type)->kind == KST_BOOL ? ""                                                        \
+   : (type)->kind == KST_STRUCT        ? "::kst_user::"                                            \
+                                       : "::"),                                                           \
+      ((type) ? (type)->name : "void")
+#define SNIPPET "::kst_user::kst_snippet%d::"
+
+/* Generated structs convert to any of the user's own with the same fields. */
+static void write_conversion(const kst_type *type, kst_text *out) {
+  kst_text_add(out, "  template <class kst_to> KST_DEVICE operator kst_to() const { return {");
+  for (size_t i = 0; i < type->field_count; i++) kst_text_format(out, "%s, ", type->fields[i].name);
+  kst_text_add(out, "}; }\n");
+}
+
+static void write_struct(const kst_type *type, kst_text *out) {
+  kst_text_format(out, "#line 1 \"types.%s\"\nstruct %s {\n", type->name, type->name);
+  const kst_field *end = type->fields + type->field_count;
+  for (const kst_field *field = type->fields; field < end; field++) {
+    kst_text_format(out, "  " TYPE " %s", TYPE_OF(field->type), field->name);
+    if (field->length) kst_text_format(out, "[%zu]", field->length);
+    kst_text_add(out, ";\n");
+  }
+  if (type->generated) write_conversion(type, out);
+  kst_text_format(out, "};\nstatic_assert(sizeof(%s) == %zu", type->name, type->size);
+  for (const kst_field *field = type->fields; field < end; field++)
+    kst_text_format(out, " && offsetof(%s, %s) == %zu", type->name, field->name, field->offset);
+  kst_text_add(out, ", \"the host and the device lay this struct out differently\");\n");
+}
+
+/* Declares each of the state's names between `before` and `after`. */
+static void write_state(const kst_spec *spec, const kst_function *function, const char *before,
+                        const char *after, kst_text *out) {
+  for (size_t i = 0; i < function->state.field_count; i++) {
+    const kst_parameter *state = &spec->slots[function->first_state_slot + i]->parameter;
+    kst_text_format(out, "%s" TYPE " %s%s%s", before, TYPE_OF(state->type),
+                    state->kind == KST_STATE_ARRAY ? "*" : "", function->state.fields[i].name,
+                    after);
+  }
+}
+
+/* An ordinary function has no parameter for its state, so the names are shared variables. */
+static bool shares_state(const kst_function *function) {
+  return function->form == KST_SOURCE && function->entries[KST_CALL] && !function->untyped;
+}
+
+static void write_operands(const kst_signature *signature, const char *qualifier, kst_text *out) {
+  for (int i = 0; signature->operands[i].name; i++)
+    kst_text_format(out, ", %s" TYPE " %s", qualifier, TYPE_OF(signature->operands[i].type),
+                    signature->operands[i].name);
+}
+
+static void write_ltoir_declarations(const kst_function *function, kst_text *out) {
+  const char *const *names = function->entries;
+  for (int entry = KST_ADVANCE; entry <= KST_ASSIGN; entry++)
+    if (names[entry])
+      kst_text_format(out, "extern \"C\" __device__ void %s(%s);\n", names[entry],
+                      entry == KST_DEREF ? "const void *, void *" : "void *, const void *");
+  if (!names[KST_CALL]) return;
+  kst_text_format(out, "extern \"C\" __device__ void %s(%s", names[KST_CALL],
+                  function->state.field_count ? "void *, " : "");
+  for (int i = 0; function->signature.operands[i].name; i++)
+    kst_text_format(out, "%sconst void *", i ? ", " : "");
+  kst_text_add(out, function->signature.result ? ", void *);\n" : ");\n");
+}
+
+static kst_status write_expression(const kst_spec *spec, const kst_function *function,
+                                   kst_text *out, kst_error *error) {
+  kst_text_add(out, "KST_DEVICE kst_out kst_expression(int");
+  write_operands(&function->signature, "const ", out);
+  write_state(spec, function, ", ", "", out);
+  bool gives = function->signature.result;
+  return kst_snippet_write(out, &function->snippet,
+                           gives ? ") { return ::kst::to<kst_out>::from(" : ") {",
+                           gives ? "); }" : "; }", error);
+}
+
+static kst_status write_snippet(const kst_spec *spec, const kst_function *function, kst_text *out,
+                                kst_error *error) {
+  const kst_signature *signature = &function->signature;
+  kst_text_format(out,
+                  "namespace kst_snippet%d {\nusing kst_in = " TYPE ";\nusing kst_out = " TYPE
+                  ";\nstruct kst_state {\n",
+                  function->id, TYPE_OF(signature->operands[0].type), TYPE_OF(signature->result));
+  write_state(spec, function, "  ", ";\n", out);
+  write_conversion(&function->state, out);
+  kst_text_add(out, "};\n");
+  if (shares_state(function)) write_state(spec, function, "__shared__ ", ";\n", out);
+  if (function->form == KST_LTOIR) write_ltoir_declarations(function, out);
+  if (function->form == KST_EXPRESSION) KST_TRY(write_expression(spec, function, out, error));
+  if (function->form == KST_SOURCE)
+    KST_TRY(kst_snippet_write(out, &function->snippet, "", "", error));
+  kst_text_add(out, "\n}\n");
+  return KST_OK;
+}
+
+static void write_state_copy(const kst_function *function, kst_text *out) {
+  kst_text_format(out, "    alignas(16) auto state = kst::slot<" SNIPPET "kst_state, %zu>(s);\n",
+                  function->id, function->state_at);
+}
+
+static void write_untyped_call(const kst_function *function, kst_text *out) {
+  const kst_signature *signature = &function->signature;
+  if (signature->result) kst_text_add(out, "    result out;\n");
+  kst_text_format(out, "    " SNIPPET "%s(%s", function->id, function->entries[KST_CALL],
+                  function->state.field_count ? "&state, " : "");
+  for (int i = 0; signature->operands[i].name; i++)
+    kst_text_format(out, "%s&%s", i ? ", " : "", signature->operands[i].name);
+  kst_text_add(out, signature->result ? ", &out);\n    return out;\n" : ");\n");
+}
+
+static void write_typed_call(const kst_function *function, kst_text *out) {
+  const kst_signature *signature = &function->signature;
+  bool expression = function->form == KST_EXPRESSION;
+  kst_text_format(out, "    %s(" SNIPPET "%s(%s",
+                  signature->result ? "return kst::convert<result>" : "(void)", function->id,
+                  expression ? "kst_expression" : function->entries[KST_CALL],
+                  expression ? "0, " : "");
+  for (int i = 0; signature->operands[i].name; i++)
+    kst_text_format(out, "%s%s", i ? ", " : "", signature->operands[i].name);
+  for (size_t i = 0; expression && i < function->state.field_count; i++)
+    kst_text_format(out, ", state.%s", function->state.fields[i].name);
+  kst_text_add(out, "));\n");
+}
+
+/* An overloaded or generic function has no one signature, and takes the second overload. */
+static void write_narrowing_check(const kst_function *function, kst_text *out) {
+  const kst_type *operand = function->signature.operands[0].type;
+  kst_text_format(out,
+                  "  template <class T> static auto fits(T *x) -> decltype(kst::takes(x, " SNIPPET
+                  "%s));\n  static kst::answer<true> fits(...);\n"
+                  "  static_assert(decltype(fits((" TYPE " *)0))::value, \"the parameters of %s "
+                  "would narrow %s: widen them, or set the accumulator to their type\");\n",
+                  function->id, function->entries[KST_CALL], TYPE_OF(operand),
+                  function->entries[KST_CALL], operand->name);
+}
+
+static void write_iterator_access(const kst_function *function, kst_text *out) {
+  const char *const *names = function->entries;
+  bool written = names[KST_WRITE] || names[KST_ASSIGN];
+  kst_text_add(out, "  static KST_DEVICE void access(const kst::slots &s, int64 i, result &x) {\n");
+  write_state_copy(function, out);
+  if (function->untyped)
+    kst_text_format(
+        out,
+        "    uint64 by = i;\n    " SNIPPET "%s(&state, &by);\n    " SNIPPET "%s(&state, &x);\n",
+        function->id, names[KST_ADVANCE], function->id, names[written ? KST_ASSIGN : KST_DEREF]);
+  else if (written)
+    kst_text_format(out, "    " SNIPPET "%s(state, i, x);\n", function->id, names[KST_WRITE]);
+  else
+    kst_text_format(out, "    x = kst::convert<result>(" SNIPPET "%s(state, i));\n", function->id,
+                    names[KST_READ]);
+}
+
+/* Gives every form of function the one form that templates call. */
+static void write_adapter(const kst_function *function, kst_text *out) {
+  const kst_signature *signature = &function->signature;
+  /* A label is made of checked identifiers, so it needs no escapes. */
+  kst_text_format(out, "#line 1 \"the call of %s\"\n", function->snippet.label);
+  kst_text_format(out, "struct kst_function%d : kst::function<" TYPE ", %d> {\n", function->id,
+                  TYPE_OF(signature->result), function->commutative);
+  if (!signature->operands[0].name) {
+    write_iterator_access(function, out);
+  } else {
+    if (shares_state(function) && signature->operands[1].type == signature->operands[0].type)
+      write_narrowing_check(function, out);
+    kst_text_add(out, "  static KST_DEVICE result call(const kst::slots &s");
+    write_operands(signature, "", out);
+    kst_text_add(out, ") {\n");
+    if (function->state.field_count && !shares_state(function)) write_state_copy(function, out);
+    (function->untyped ? write_untyped_call : write_typed_call)(function, out);
+  }
+  kst_text_add(out, "  }\n};\n");
+}
+
+static void write_enter(const kst_spec *spec, kst_text *out) {
+  bool shared = false;
+  kst_text_add(out, "KST_DEVICE void kst_enter(const kst::slots &s) {\n");
+  for (const kst_function *function = spec->functions; function; function = function->next) {
+    if (!shares_state(function) || !function->state.field_count) continue;
+    shared = true;
+    kst_text_add(out, "  if (kst::thread_index() == 0) {\n");
+    write_state_copy(function, out);
+    for (size_t i = 0; i < function->state.field_count; i++)
+      kst_text_format(out, "    " SNIPPET "%s = state.%s;\n", function->id,
+                      function->state.fields[i].name, function->state.fields[i].name);
+    kst_text_add(out, "  }\n");
+  }
+  kst_text_add(out, shared ? "  kst::sync_block();\n}\n" : "}\n");
+}
+
+/* Every kind is kst::<kind><type, slot offset, function, parts...>. */
+static void write_iterator(const kst_iterator *iterator, kst_text *out) {
+  const kst_type *type = iterator->type;
+  kst_text_format(out, "kst::%s<" TYPE ", %zu", kst_iterator_names[iterator->kind], TYPE_OF(type),
+                  iterator->at);
+  if (iterator->function) kst_text_format(out, ", kst_function%d", iterator->function->id);
+  const kst_field *field = iterator->kind == KST_ZIP ? type->fields : NULL;
+  for (const kst_iterator *part = iterator->of; part; part = part->next) {
+    kst_text_add(out, ", ");
+    if (field) {
+      kst_text_format(out, "kst::member<" TYPE ", " TYPE ", &" TYPE "::%s, ", TYPE_OF(type),
+                      TYPE_OF(field->type), TYPE_OF(type), field->name);
+      field++;
+    }
+    write_iterator(part, out);
+    if (field) kst_text_add(out, ">");
+  }
+  kst_text_add(out, ">");
+}
+
+static void write_role(const kst_role *role, kst_text *out) {
+  if (role->kind == KST_ROLE_FLAG) {
+    kst_text_format(out, "  static constexpr bool %s = %d;\n", role->name, role->flag);
+    return;
+  }
+  kst_text_format(out, "  using %s = ", role->name);
+  if (!role->type)
+    kst_text_add(out, "kst::absent");
+  else if (role->kind == KST_ROLE_TYPE)
+    kst_text_format(out, TYPE, TYPE_OF(role->type));
+  else if (role->kind == KST_ROLE_ITERATOR)
+    write_iterator(role->iterator, out);
+  else if (role->kind == KST_ROLE_VALUE)
+    kst_text_format(out, "kst::optional<" TYPE ", %zu>", TYPE_OF(role->value->parameter.type),
+                    role->value->at);
+  else if (role->function->form == KST_BUILT_IN)
+    kst_text_format(out, "kst::built_in::%s<" TYPE ">", role->function->entries[KST_CALL],
+                    TYPE_OF(role->function->signature.operands[0].type));
+  else
+    kst_text_format(out, "kst_function%d", role->function->id);
+  kst_text_add(out, ";\n");
+}
+
+kst_status kst_glue_write(const kst_spec *spec, kst_text *out, kst_error *error) {
+  kst_text_add(out, "namespace kst_user {\n");
+  for (const kst_type *type = spec->structs; type; type = type->next)
+    if (type->used) write_struct(type, out);
+  for (const kst_function *function = spec->functions; function; function = function->next)
+    KST_TRY(write_snippet(spec, function, out, error));
+  kst_text_add(out, "}\n");
+  for (const kst_function *function = spec->functions; function; function = function->next)
+    write_adapter(function, out);
+  kst_text_add(out, "#line 1 \"kstitch glue\"\nstruct kst_spec {\n");
+  for (const kst_role *role = spec->roles; role; role = role->next) write_role(role, out);
+  kst_text_add(out, "};\n");
+  write_enter(spec, out);
+  return KST_OK;
+}

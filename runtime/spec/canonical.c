@@ -1,0 +1,173 @@
+/* The canonical form: JSON with every default filled in and every choice of order made. */
+#include <string.h>
+
+#include "algorithms/algorithm.h"
+#include "spec/iterator.h"
+
+static void start_entry(kst_text *out) {
+  if (!out->failed && !strchr("{[", out->data[out->length - 1])) kst_text_add(out, ", ");
+}
+
+static void write_key(kst_text *out, const char *key) {
+  start_entry(out);
+  kst_text_add_json(out, key);
+  kst_text_add(out, ": ");
+}
+
+static void write_text(kst_text *out, const char *key, const char *text) {
+  write_key(out, key);
+  kst_text_add_json(out, text);
+}
+
+static void write_flag(kst_text *out, const char *key, bool on) {
+  if (!on) return;
+  write_key(out, key);
+  kst_text_add(out, "true");
+}
+
+/* A generated type has no name in a spec. It only arises as a default, and so arises again. */
+static void write_type(kst_text *out, const char *key, const kst_type *type) {
+  if (type && !type->generated) write_text(out, key, type->name);
+}
+
+static void open_object(kst_text *out, const char *key) {
+  write_key(out, key);
+  kst_text_add(out, "{");
+}
+
+static void write_state(const kst_spec *spec, const kst_function *function, kst_text *out) {
+  if (!function->state.field_count) return;
+  open_object(out, "state");
+  for (size_t i = 0; i < function->state.field_count; i++) {
+    const kst_parameter *state = &spec->slots[function->first_state_slot + i]->parameter;
+    write_key(out, function->state.fields[i].name);
+    kst_text_format(out, state->kind == KST_STATE_ARRAY ? "{\"array\": \"%s\"}" : "\"%s\"",
+                    state->type->name);
+  }
+  kst_text_add(out, "}");
+}
+
+static void write_code(const kst_spec *spec, const kst_function *function, kst_text *out) {
+  write_type(out, "to", function->to);
+  for (int entry = 0; entry < KST_ENTRY_COUNT; entry++)
+    if (function->entries[entry]) write_text(out, kst_entry_keys[entry], function->entries[entry]);
+  write_flag(out, "commutative", function->commutative);
+  write_flag(out, "untyped",
+             function->untyped && function->form == KST_SOURCE && function->entries[KST_CALL]);
+  write_state(spec, function, out);
+  if (function->form == KST_LTOIR) {
+    write_key(out, "ltoir");
+    kst_text_add(out, "\"");
+    for (size_t i = 0; i < function->ltoir.size; i++)
+      kst_text_format(out, "%02x", (unsigned char)function->ltoir.data[i]);
+    kst_text_add(out, "\"");
+    return;
+  }
+  const kst_snippet *snippet = &function->snippet;
+  write_text(out, function->form == KST_SOURCE ? "source" : "expr", snippet->text);
+  if (!snippet->header_count) return;
+  open_object(out, "headers");
+  for (size_t i = 0; i < snippet->header_count; i++)
+    write_text(out, snippet->headers[i].name, snippet->headers[i].text);
+  kst_text_add(out, "}");
+}
+
+static void write_iterator(const kst_spec *spec, const kst_iterator *iterator, kst_text *out);
+
+static void write_zip(const kst_spec *spec, const kst_iterator *zip, kst_text *out) {
+  /* A zip's arguments are named by its keys, so a list is never rewritten as names. */
+  bool listed = !strcmp(strrchr(zip->of->key, '.'), ".0");
+  kst_text_add(out, listed ? "[" : "{");
+  for (const kst_iterator *member = zip->of; member; member = member->next) {
+    if (listed)
+      start_entry(out);
+    else
+      write_key(out, member->field);
+    write_iterator(spec, member, out);
+  }
+  kst_text_add(out, listed ? "]" : "}");
+}
+
+static void write_iterator(const kst_spec *spec, const kst_iterator *iterator, kst_text *out) {
+  if (iterator->kind == KST_ARRAY) {
+    kst_text_add_json(out, iterator->type->name);
+    return;
+  }
+  kst_text_format(out, "{\"%s\": ", kst_iterator_names[iterator->kind]);
+  if (iterator->kind < KST_CUSTOM) {
+    kst_text_add_json(out, iterator->type->name);
+  } else if (iterator->kind == KST_ZIP) {
+    write_zip(spec, iterator, out);
+  } else if (iterator->kind == KST_REVERSE) {
+    write_iterator(spec, iterator->of, out);
+  } else {
+    kst_text_add(out, "{");
+    if (iterator->kind == KST_CUSTOM) write_type(out, "type", iterator->type);
+    for (const kst_iterator *part = iterator->of; part; part = part->next) {
+      write_key(out, part == iterator->of ? "of" : "index");
+      write_iterator(spec, part, out);
+    }
+    if (iterator->function) write_code(spec, iterator->function, out);
+    kst_text_add(out, "}");
+  }
+  kst_text_add(out, "}");
+}
+
+static void write_role(const kst_spec *spec, const kst_role *role, kst_text *out) {
+  if (role->kind == KST_ROLE_FLAG) write_flag(out, role->name, role->flag);
+  if (role->kind == KST_ROLE_TYPE) write_type(out, role->name, role->type);
+  if (role->kind == KST_ROLE_ITERATOR && role->iterator) {
+    write_key(out, role->name);
+    write_iterator(spec, role->iterator, out);
+  }
+  if (role->kind != KST_ROLE_FUNCTION || !role->function) return;
+  if (role->function->form == KST_BUILT_IN) {
+    write_text(out, role->name, role->function->entries[KST_CALL]);
+    return;
+  }
+  open_object(out, role->name);
+  write_code(spec, role->function, out);
+  kst_text_add(out, "}");
+}
+
+/* By name, since the order in which they were read depends on the unused ones too. */
+static const kst_type *next_struct(const kst_spec *spec, const char *after) {
+  const kst_type *next = NULL;
+  for (const kst_type *type = spec->structs; type; type = type->next)
+    if (type->used && !type->generated && strcmp(type->name, after) > 0 &&
+        (!next || strcmp(type->name, next->name) < 0))
+      next = type;
+  return next;
+}
+
+static void write_structs(const kst_spec *spec, kst_text *out) {
+  const kst_type *type = next_struct(spec, "");
+  if (!type) return;
+  open_object(out, "types");
+  for (; type; type = next_struct(spec, type->name)) {
+    open_object(out, type->name);
+    for (const kst_field *field = type->fields; field < type->fields + type->field_count; field++) {
+      write_key(out, field->name);
+      kst_text_format(out, "\"%s", field->type->name);
+      if (field->length) kst_text_format(out, "[%zu]", field->length);
+      kst_text_add(out, "\"");
+    }
+    kst_text_add(out, "}");
+  }
+  kst_text_add(out, "}");
+}
+
+void kst_spec_write_canonical(const kst_spec *spec, kst_text *out) {
+  kst_text_add(out, "{");
+  write_text(out, "algorithm", spec->algorithm->name);
+  write_structs(spec, out);
+  for (const kst_role *role = spec->roles; role; role = role->next)
+    if (!role->derived) write_role(spec, role, out);
+  if (spec->fast_math || spec->line_info) {
+    open_object(out, "options");
+    write_flag(out, "fast_math", spec->fast_math);
+    write_flag(out, "line_info", spec->line_info);
+    kst_text_add(out, "}");
+  }
+  kst_text_add(out, "}");
+}

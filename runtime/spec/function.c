@@ -1,0 +1,204 @@
+#include "spec/function.h"
+
+#include <string.h>
+
+#include "spec/structs.h"
+
+const char *const kst_entry_keys[KST_ENTRY_COUNT] = {"name",    "read",  "write",
+                                                     "advance", "deref", "assign"};
+
+/* Source as editors save it gets one key: no byte-order mark, LF line ends, no trailing space. */
+static kst_status read_source(kst_spec *spec, const kst_node *node, const char **source,
+                              kst_error *error) {
+  KST_TRY(kst_node_text(node, "source text", error));
+  const char *from = node->text + (strncmp(node->text, "\xef\xbb\xbf", 3) ? 0 : 3);
+  char *clean = kst_arena_allocate(&spec->arena, node->size + 1);
+  if (!clean) return kst_fail_memory(error);
+  size_t length = 0;
+  for (; *from; from++)
+    if (from[0] != '\r' || from[1] != '\n') clean[length++] = (char)(*from == '\r' ? '\n' : *from);
+  while (length && strchr(" \t\n", clean[length - 1])) clean[--length] = '\0';
+  *source = clean;
+
+  size_t valid = kst_utf8_prefix(clean, length), line = 1;
+  if (valid == length) return KST_OK;
+  for (size_t i = 0; i < valid; i++) line += clean[i] == '\n';
+  return kst_fail_at(error, KST_INVALID, node->key, "line %zu is not UTF-8; save the text as UTF-8",
+                     line);
+}
+
+static kst_status read_headers(kst_spec *spec, kst_node *node, kst_snippet *snippet,
+                               kst_error *error) {
+  if (!node) return KST_OK;
+  KST_TRY(kst_node_entries(node, "headers' texts by file name", error));
+  kst_node_sort(node);
+  kst_header *header = kst_arena_allocate(&spec->arena, node->count * sizeof *header);
+  if (!header) return kst_fail_memory(error);
+  snippet->headers = header;
+  snippet->header_count = node->count;
+  for (const kst_node *child = node->first; child; child = child->next, header++) {
+    header->name = child->name;
+    if (child->name[kst_utf8_prefix(child->name, strlen(child->name))])
+      return kst_fail_at(error, KST_INVALID, child->key, "the name is not UTF-8");
+    KST_TRY(read_source(spec, child, &header->text, error));
+  }
+  return KST_OK;
+}
+
+static int hex_digit(char c) {
+  return c >= '0' && c <= '9' ? c - '0' : c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
+}
+
+/* LTO-IR comes as bytes, or as the hexadecimal of the canonical form. Its magic number is not
+ * hexadecimal, so the two cannot be confused. */
+static kst_status read_ltoir(kst_spec *spec, const kst_node *node, kst_bytes *ltoir,
+                             kst_error *error) {
+  if (!node->text || !node->size)
+    return kst_fail_at(error, KST_INVALID, node->key, "expected the bytes of LTO-IR");
+  *ltoir = (kst_bytes){node->text, node->size};
+  if (strspn(node->text, "0123456789abcdef") != node->size || node->size % 2) return KST_OK;
+  char *bytes = kst_arena_allocate(&spec->arena, node->size / 2);
+  if (!bytes) return kst_fail_memory(error);
+  for (size_t i = 0; i < node->size / 2; i++)
+    bytes[i] = (char)(16 * hex_digit(node->text[2 * i]) + hex_digit(node->text[2 * i + 1]));
+  *ltoir = (kst_bytes){bytes, node->size / 2};
+  return KST_OK;
+}
+
+static kst_status read_state_field(kst_spec *spec, kst_node *node, kst_field *field,
+                                   kst_error *error) {
+  KST_TRY(kst_check_identifier(node->key, node->name, error));
+  field->name = node->name;
+  kst_slot slot = {{node->key, NULL, KST_VALUE, true}, KST_SLOT_VALUE};
+  if (node->text) {
+    KST_TRY(kst_read_type(spec, node, &field->type, error));
+    slot.parameter.type = field->type;
+  } else {
+    kst_node *items = NULL;
+    KST_TRY(kst_node_require(node, "array", "the type of a device array's items", &items, error));
+    KST_TRY(kst_read_type(spec, items, &slot.parameter.type, error));
+    field->type = kst_type_scalar(KST_UINT, sizeof(void *));
+    slot.parameter.kind = KST_STATE_ARRAY;
+    slot.layout = KST_SLOT_POINTER;
+  }
+  return kst_spec_add_slot(spec, slot, NULL, error);
+}
+
+/* Code that takes its state as a struct depends on the order; code that uses names does not. */
+static kst_status read_state(kst_spec *spec, kst_node *node, kst_function *function, bool ordered,
+                             kst_error *error) {
+  if (!node) return KST_OK;
+  KST_TRY(kst_node_entries(node, "names, each with its type", error));
+  if (!ordered) kst_node_sort(node);
+  kst_type *state = &function->state;
+  state->fields = kst_arena_allocate(&spec->arena, node->count * sizeof *state->fields);
+  if (!state->fields) return kst_fail_memory(error);
+  function->first_state_slot = spec->slot_count;
+  for (kst_node *child = node->first; child; child = child->next)
+    KST_TRY(read_state_field(spec, child, &state->fields[state->field_count++], error));
+  kst_struct_lay_out(state);
+  if (state->size > KST_MAX_STATE_BYTES)
+    return kst_fail_at(error, KST_LIMIT, node->key,
+                       "the state takes %zu bytes, and the limit is %d; keep the rest in a device "
+                       "array",
+                       state->size, KST_MAX_STATE_BYTES);
+  KST_TRY(kst_spec_reserve(spec, node->key, state->size, &function->state_at, error));
+  for (size_t i = 0; i < state->field_count; i++)
+    spec->slots[function->first_state_slot + i]->at = function->state_at + state->fields[i].offset;
+  return KST_OK;
+}
+
+static kst_status read_entry(kst_node *node, kst_function *function, int entry, const char *what,
+                             kst_error *error) {
+  kst_node *name = NULL;
+  KST_TRY(kst_node_require(node, kst_entry_keys[entry], what, &name, error));
+  KST_TRY(kst_node_text(name, what, error));
+  function->entries[entry] = name->text;
+  return kst_check_identifier(name->key, name->text, error);
+}
+
+/* `expression` is the node of that form, where it is allowed. */
+static kst_status read_code(kst_spec *spec, kst_node *node, const kst_node *expression,
+                            kst_function **function, kst_error *error) {
+  const kst_node *source = kst_node_child(node, "source"), *ltoir = kst_node_child(node, "ltoir");
+  if (node->text || !!expression + !!source + !!ltoir != 1)
+    return kst_fail_at(error, KST_INVALID, node->key,
+                       "expected exactly one of the keys expr, source and ltoir");
+  int id = 0, linked = !!ltoir;
+  kst_function **link = &spec->functions;
+  for (; *link; link = &(*link)->next, id++) linked += (*link)->form == KST_LTOIR;
+  if (linked > KST_MAX_LTOIR || id == KST_MAX_ENTRIES)
+    return kst_fail_at(error, KST_LIMIT, node->key,
+                       "a spec has more than %d functions, or more than %d in LTO-IR",
+                       KST_MAX_ENTRIES, KST_MAX_LTOIR);
+  kst_function *made = *function = *link = kst_arena_allocate(&spec->arena, sizeof **link);
+  if (!made) return kst_fail_memory(error);
+  made->form = expression ? KST_EXPRESSION : source ? KST_SOURCE : KST_LTOIR;
+  made->key = made->snippet.key = made->snippet.label = node->key;
+  made->id = id;
+  if (ltoir) return read_ltoir(spec, ltoir, &made->ltoir, error);
+  KST_TRY(read_source(spec, source ? source : expression, &made->snippet.text, error));
+  if (!*made->snippet.text) return kst_fail_at(error, KST_INVALID, node->key, "the code is empty");
+  return read_headers(spec, kst_node_child(node, "headers"), &made->snippet, error);
+}
+
+kst_status kst_function_read(kst_spec *spec, kst_node *node, kst_function **function,
+                             kst_error *error) {
+  KST_TRY(read_code(spec, node, kst_node_child(node, "expr"), function, error));
+  kst_function *made = *function;
+  if (made->form != KST_EXPRESSION) {
+    KST_TRY(read_entry(node, made, KST_CALL, "the name of the function to call", error));
+    made->snippet.label = made->entries[KST_CALL];
+    KST_TRY(kst_node_switch(node, "untyped", &made->untyped, error));
+    made->untyped |= made->form == KST_LTOIR;
+  }
+  return read_state(spec, kst_node_child(node, "state"), made, made->untyped, error);
+}
+
+kst_status kst_function_read_iterator(kst_spec *spec, kst_node *node, bool written,
+                                      kst_function **function, kst_error *error) {
+  KST_TRY(read_code(spec, node, NULL, function, error));
+  kst_function *made = *function;
+  made->untyped = made->form == KST_LTOIR || kst_node_child(node, "advance");
+  if (made->untyped) KST_TRY(read_entry(node, made, KST_ADVANCE, "a function's name", error));
+  int entry = made->untyped ? (written ? KST_ASSIGN : KST_DEREF) : (written ? KST_WRITE : KST_READ);
+  KST_TRY(read_entry(node, made, entry, "a function's name", error));
+  made->snippet.label = made->entries[entry];
+  /* One description of an iterator can serve for both directions. */
+  kst_node_child(node, kst_entry_keys[written ? entry - 1 : entry + 1]);
+  return read_state(spec, kst_node_child(node, "state"), made, true, error);
+}
+
+kst_status kst_function_built_in(kst_spec *spec, const kst_node *node, kst_function **function,
+                                 kst_error *error) {
+  *function = kst_arena_allocate(&spec->arena, sizeof **function);
+  if (!*function) return kst_fail_memory(error);
+  **function = (kst_function){KST_BUILT_IN, node->key, .entries = {node->text}};
+  return KST_OK;
+}
+
+kst_status kst_function_sign(kst_function *function, kst_signature signature, kst_error *error) {
+  function->signature = signature;
+  for (size_t i = 0; function->form == KST_EXPRESSION && i < function->state.field_count; i++)
+    for (int k = 0; signature.operands[k].name; k++)
+      if (!strcmp(function->state.fields[i].name, signature.operands[k].name))
+        return kst_fail_at(error, KST_INVALID, function->key,
+                           "\"%s\" is an operand of the expression; give the state another name",
+                           signature.operands[k].name);
+  return KST_OK;
+}
+
+static bool has_word(const char *text, const char *word) {
+  size_t length = strlen(word);
+  for (const char *at = text; (at = strstr(at, word)); at += length)
+    if ((at == text || !kst_is_identifier_character(at[-1])) &&
+        !kst_is_identifier_character(at[length]))
+      return true;
+  return false;
+}
+
+bool kst_function_mentions(const kst_function *function, const char *word) {
+  for (size_t i = 0; i < function->snippet.header_count; i++)
+    if (has_word(function->snippet.headers[i].text, word)) return true;
+  return function->snippet.text && has_word(function->snippet.text, word);
+}

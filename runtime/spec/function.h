@@ -1,0 +1,57 @@
+/* Users' code in a spec: operators, maps, predicates and custom iterators, with their state. */
+#ifndef KST_SPEC_FUNCTION_H
+#define KST_SPEC_FUNCTION_H
+
+#include "compile/program.h"
+#include "compile/snippet.h"
+#include "spec/spec.h"
+
+enum { KST_MAX_OPERANDS = 3 };
+
+/* How a template calls a function. An expression sees the operands under these names. */
+typedef struct kst_signature {
+  const kst_type *result; /* NULL for none */
+  struct {
+    const char *name; /* NULL past the last */
+    const kst_type *type;
+  } operands[KST_MAX_OPERANDS + 1];
+} kst_signature;
+
+/* The keys that name entry points: one for a function, the others for a custom iterator. */
+enum { KST_CALL, KST_READ, KST_WRITE, KST_ADVANCE, KST_DEREF, KST_ASSIGN, KST_ENTRY_COUNT };
+extern const char *const kst_entry_keys[KST_ENTRY_COUNT];
+
+struct kst_function {
+  enum { KST_BUILT_IN, KST_EXPRESSION, KST_SOURCE, KST_LTOIR } form;
+  const char *key;
+  int id;
+  const char *entries[KST_ENTRY_COUNT]; /* a built-in's name is its KST_CALL */
+  kst_snippet snippet;
+  kst_bytes ltoir;
+  bool untyped; /* takes and gives pointers to void */
+  bool commutative;
+  const kst_type *to; /* the result type, where the spec has a key for it */
+  kst_signature signature;
+  kst_type state; /* its fields' slots follow each other, from `first_state_slot` */
+  size_t first_state_slot, state_at;
+  kst_function *next;
+};
+
+/* Reads an expression, source or LTO-IR. The caller sets the signature. */
+kst_status kst_function_read(kst_spec *spec, kst_node *node, kst_function **function,
+                             kst_error *error);
+
+/* Reads the code of a custom iterator that is only read, or only written. */
+kst_status kst_function_read_iterator(kst_spec *spec, kst_node *node, bool written,
+                                      kst_function **function, kst_error *error);
+
+/* The struct kst::<name><operand, result> of the templates. */
+kst_status kst_function_built_in(kst_spec *spec, const kst_node *node, kst_function **function,
+                                 kst_error *error);
+
+/* Refuses state that an operand of the same name would hide. */
+kst_status kst_function_sign(kst_function *function, kst_signature signature, kst_error *error);
+
+bool kst_function_mentions(const kst_function *function, const char *word);
+
+#endif

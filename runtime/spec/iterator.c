@@ -1,0 +1,268 @@
+#include "spec/iterator.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "spec/structs.h"
+#include "templates/slots.h"
+
+const char *const kst_iterator_names[KST_ITERATOR_KINDS] = {
+    "array", "counting", "constant", "discard", "custom",
+    "map",   "zip",      "reverse",  "gather",  "scatter"};
+
+static const char input_kinds[] =
+    "a type's name, or one of the keys counting, constant, map, zip, gather, reverse and custom";
+static const char output_kinds[] =
+    "a type's name, or one of the keys map, zip, scatter, reverse, discard and custom";
+
+typedef struct reader {
+  kst_spec *spec;
+  bool written;
+  int depth;
+  kst_error *error;
+} reader;
+
+static kst_status read_iterator(reader self, kst_node *node, kst_iterator **iterator);
+
+static kst_status make_array(kst_spec *spec, kst_iterator *array, kst_error *error) {
+  KST_TRY(kst_spec_reserve(spec, array->key, sizeof(kst_array_slot), &array->at, error));
+  kst_parameter parameter = {array->key, array->type,
+                             array->written ? KST_OUTPUT_ARRAY : KST_INPUT_ARRAY, true};
+  return kst_spec_add_slot(spec, (kst_slot){parameter, KST_SLOT_ARRAY, array->at}, &array->slot,
+                           error);
+}
+
+/* An iterator that only counts keeps a base, which the host loop advances, before its values. */
+static kst_status read_sequence(reader self, kst_node *node, kst_iterator *sequence) {
+  kst_node *type = node;
+  if (sequence->kind == KST_CUSTOM) {
+    KST_TRY(kst_node_require(node, "type", "the type of its items", &type, self.error));
+    KST_TRY(
+        kst_function_read_iterator(self.spec, node, self.written, &sequence->function, self.error));
+  }
+  KST_TRY(kst_read_type(self.spec, type, &sequence->type, self.error));
+  if (sequence->function) sequence->function->signature.result = sequence->type;
+  bool counting = sequence->kind == KST_COUNTING, constant = sequence->kind == KST_CONSTANT;
+  if (counting && (!kst_type_is_real(sequence->type) || sequence->type->kind == KST_BOOL))
+    return kst_fail_at(self.error, KST_INVALID, node->key, "counts in integers or floats, not %s",
+                       sequence->type->name);
+
+  size_t bytes = counting ? sizeof(kst_counting_slot)
+                          : sizeof(int64_t) + (constant ? sequence->type->size : 0);
+  KST_TRY(kst_spec_reserve(self.spec, node->key, bytes, &sequence->at, self.error));
+  kst_slot slot = {{node->key, sequence->type, KST_SEQUENCE, constant},
+                   counting || constant ? KST_SLOT_VALUE : KST_SLOT_NONE,
+                   sequence->at + offsetof(kst_counting_slot, start)};
+  KST_TRY(kst_spec_add_slot(self.spec, slot, &sequence->slot, self.error));
+  if (!counting) return KST_OK;
+  /* An integer's step is signed, so that unsigned types can count down. */
+  kst_slot step = {{kst_arena_format(&self.spec->arena, "%s.step", node->key),
+                    kst_type_scalar(kst_type_is_integer(sequence->type) ? KST_INT : KST_FLOAT, 8),
+                    KST_VALUE, false},
+                   KST_SLOT_VALUE,
+                   sequence->at + offsetof(kst_counting_slot, step)};
+  return kst_spec_add_slot(self.spec, step, &sequence->step, self.error);
+}
+
+static kst_status read_wrapped(reader self, kst_node *node, const char *name,
+                               kst_iterator **wrapped) {
+  kst_node *child = NULL;
+  KST_TRY(
+      kst_node_require(node, name, self.written ? output_kinds : input_kinds, &child, self.error));
+  return read_iterator(self, child, wrapped);
+}
+
+static kst_status sign_map(kst_iterator *map, const kst_type *operand, const kst_type *fallback,
+                           kst_error *error) {
+  if (!map->function->to) map->function->to = fallback;
+  return kst_function_sign(map->function, (kst_signature){map->function->to, {{"x", operand}}},
+                           error);
+}
+
+static kst_status read_map(reader self, kst_node *node, kst_iterator *map) {
+  KST_TRY(read_wrapped(self, node, "of", &map->of));
+  KST_TRY(kst_function_read(self.spec, node, &map->function, self.error));
+  const kst_node *to = kst_node_child(node, "to");
+  if (to) KST_TRY(kst_read_type(self.spec, to, &map->function->to, self.error));
+  if (self.written) return KST_OK;
+  KST_TRY(sign_map(map, map->of->type, map->of->type, self.error));
+  map->type = map->function->to;
+  return KST_OK;
+}
+
+/* The struct of the members' types, or none while one of them has no type. */
+static kst_status type_zip(kst_spec *spec, const kst_iterator *zip, const kst_type **type,
+                           kst_error *error) {
+  kst_field fields[KST_MAX_ENTRIES];
+  size_t count = 0;
+  for (const kst_iterator *member = zip->of; member; member = member->next) {
+    if (!member->type) return KST_OK;
+    fields[count++] = (kst_field){member->field, member->type};
+  }
+  return kst_struct_generate(spec, zip->key, fields, count, type, error);
+}
+
+static kst_status read_zip(reader self, kst_node *node, kst_iterator *zip) {
+  KST_TRY(kst_node_entries(node, "a list of iterators, or iterators by name", self.error));
+  bool listed = *node->first->name >= '0' && *node->first->name <= '9';
+  kst_iterator **link = &zip->of;
+  size_t position = 0;
+  for (kst_node *child = node->first; child; child = child->next, link = &(*link)->next) {
+    const char *field = child->name;
+    if (listed) {
+      field = kst_arena_format(&self.spec->arena, "v%zu", position++);
+      if (!field) return kst_fail_memory(self.error);
+      if (strcmp(field + 1, child->name) != 0)
+        return kst_fail_at(self.error, KST_INVALID, child->key,
+                           "expected member %s here: number them from 0, in order", field + 1);
+    }
+    KST_TRY(kst_check_identifier(child->key, field, self.error));
+    KST_TRY(read_iterator(self, child, link));
+    (*link)->field = field;
+  }
+  return self.written ? KST_OK : type_zip(self.spec, zip, &zip->type, self.error);
+}
+
+static kst_status check_positions(const kst_iterator *positions, kst_error *error) {
+  if (positions->type->kind == KST_INT || positions->type->kind == KST_UINT) return KST_OK;
+  return kst_fail_at(error, KST_INVALID, positions->key, "expected integers, not %s",
+                     positions->type->name);
+}
+
+/* Reversing, gathering and scattering each keep one word: how many items they wrap. */
+static kst_status read_permutation(reader self, kst_node *node, kst_iterator *permutation) {
+  KST_TRY(kst_spec_reserve(self.spec, node->key, sizeof(int64_t), &permutation->at, self.error));
+  if (permutation->kind == KST_REVERSE) {
+    KST_TRY(read_iterator(self, node, &permutation->of));
+  } else {
+    KST_TRY(read_wrapped(self, node, "of", &permutation->of));
+    self.written = false;
+    KST_TRY(read_wrapped(self, node, "index", &permutation->of->next));
+    KST_TRY(check_positions(permutation->of->next, self.error));
+  }
+  permutation->type = permutation->of->type;
+  return KST_OK;
+}
+
+static bool suits(kst_iterator_kind kind, bool written) {
+  if (written) return kind != KST_COUNTING && kind != KST_CONSTANT && kind != KST_GATHER;
+  return kind != KST_DISCARD && kind != KST_SCATTER;
+}
+
+static kst_status read_iterator(reader self, kst_node *node, kst_iterator **iterator) {
+  if (++self.depth > KST_MAX_DEPTH)
+    return kst_fail_at(self.error, KST_LIMIT, node->key, "iterators are nested more than %d deep",
+                       KST_MAX_DEPTH);
+  kst_iterator *made = *iterator = kst_arena_allocate(&self.spec->arena, sizeof *made);
+  if (!made) return kst_fail_memory(self.error);
+  *made = (kst_iterator){KST_ARRAY, node->key, .written = self.written};
+  if (node->text) {
+    KST_TRY(kst_read_type(self.spec, node, &made->type, self.error));
+    return make_array(self.spec, made, self.error);
+  }
+
+  kst_node *body = NULL;
+  while (!body && ++made->kind < KST_ITERATOR_KINDS)
+    if (suits(made->kind, self.written))
+      body = kst_node_child(node, kst_iterator_names[made->kind]);
+  if (!body || node->count > 1) {
+    const kst_node *stray = node->first->known ? node->first->next : node->first;
+    return kst_fail_at(self.error, KST_INVALID, stray->key, "%s; expected %s",
+                       body ? "an iterator has one key" : "unknown key",
+                       self.written ? output_kinds : input_kinds);
+  }
+  if (made->kind <= KST_CUSTOM) return read_sequence(self, body, made);
+  if (made->kind == KST_MAP) return read_map(self, body, made);
+  if (made->kind == KST_ZIP) return read_zip(self, body, made);
+  return read_permutation(self, body, made);
+}
+
+static kst_status send(kst_spec *spec, kst_iterator *output, const kst_type *sent,
+                       kst_error *error);
+
+/* A struct's fields go to a zip's members by position. */
+static kst_status send_fields(kst_spec *spec, kst_iterator *zip, kst_error *error) {
+  const kst_type *sent = zip->type;
+  size_t count = 0;
+  for (const kst_iterator *member = zip->of; member; member = member->next) count++;
+  bool plain = sent->field_count == count;
+  for (size_t i = 0; plain && i < count; i++) plain = !sent->fields[i].length;
+  if (!plain)
+    return kst_fail_at(error, KST_INVALID, zip->key,
+                       "a zip of %zu takes a struct of as many plain fields, not %s; use a map",
+                       count, sent->name);
+  const kst_field *field = sent->fields;
+  for (kst_iterator *member = zip->of; member; member = member->next)
+    KST_TRY(send(spec, member, field++->type, error));
+  return KST_OK;
+}
+
+static kst_status send(kst_spec *spec, kst_iterator *output, const kst_type *sent,
+                       kst_error *error) {
+  if (!output->of) return kst_type_check_conversion(output->type, sent, output->key, error);
+  if (!output->type) output->type = sent;
+  if (output->kind == KST_ZIP) return send_fields(spec, output, error);
+  if (output->kind != KST_MAP) return send(spec, output->of, sent, error);
+  const kst_type *taken = output->of->type;
+  if (output->of->kind == KST_ZIP && !output->function->to)
+    KST_TRY(type_zip(spec, output->of, &taken, error));
+  KST_TRY(sign_map(output, sent, taken ? taken : sent, error));
+  return send(spec, output->of, output->function->to, error);
+}
+
+static kst_status add_role(kst_spec *spec, const char *name, const kst_iterator *iterator,
+                           kst_error *error) {
+  /* An array of a zip's values has no name in a spec, and can only be the default. */
+  bool derived = iterator && iterator->kind == KST_ARRAY && iterator->type->generated;
+  return kst_spec_add_role(spec, (kst_role){name, KST_ROLE_ITERATOR, derived, .iterator = iterator},
+                           error);
+}
+
+kst_status kst_spec_add_input(kst_spec *spec, kst_node *root, const char *name,
+                              const kst_iterator **input, kst_error *error) {
+  kst_iterator *made = NULL;
+  KST_TRY(read_wrapped((reader){spec, .error = error}, root, name, &made));
+  *input = made;
+  return add_role(spec, name, made, error);
+}
+
+kst_status kst_spec_add_positions(kst_spec *spec, kst_node *root, const char *name,
+                                  const kst_iterator **input, kst_error *error) {
+  *input = NULL;
+  if (!kst_node_child(root, name)) return add_role(spec, name, NULL, error);
+  KST_TRY(kst_spec_add_input(spec, root, name, input, error));
+  return check_positions(*input, error);
+}
+
+kst_status kst_output_read(kst_spec *spec, kst_node *root, const char *name, kst_iterator **output,
+                           kst_error *error) {
+  kst_node *node = kst_node_child(root, name);
+  *output = NULL;
+  /* A plain array's slot waits for kst_spec_add_output, to lie where the default's would. */
+  if (node && node->text) {
+    *output = kst_arena_allocate(&spec->arena, sizeof **output);
+    if (!*output) return kst_fail_memory(error);
+    return kst_read_type(spec, node, &(*output)->type, error);
+  }
+  return node ? read_iterator((reader){spec, true, .error = error}, node, output) : KST_OK;
+}
+
+kst_status kst_spec_add_output(kst_spec *spec, const char *name, const kst_type *sent,
+                               const kst_type *fallback, kst_iterator **output, kst_error *error) {
+  if (!*output) *output = kst_arena_allocate(&spec->arena, sizeof **output);
+  kst_iterator *made = *output;
+  if (!made) return kst_fail_memory(error);
+  if (made->kind == KST_ARRAY) {
+    *made = (kst_iterator){KST_ARRAY, name, NULL, true, made->type ? made->type : fallback};
+    KST_TRY(make_array(spec, made, error));
+  }
+  KST_TRY(send(spec, made, sent, error));
+  return add_role(spec, name, made, error);
+}
+
+size_t kst_iterator_bytes(const kst_iterator *iterator) {
+  size_t bytes = iterator->kind == KST_ARRAY ? iterator->type->size : 0;
+  for (const kst_iterator *part = iterator->of; part; part = part->next)
+    bytes += kst_iterator_bytes(part);
+  return bytes;
+}

@@ -1,0 +1,59 @@
+/* The shape of an iterator: its kind, its type and what it is made of. */
+#ifndef KST_SPEC_ITERATOR_H
+#define KST_SPEC_ITERATOR_H
+
+#include "spec/function.h"
+
+typedef enum kst_iterator_kind {
+  KST_ARRAY,
+  KST_COUNTING,
+  KST_CONSTANT,
+  KST_DISCARD,
+  KST_CUSTOM,
+  KST_MAP,
+  KST_ZIP,
+  KST_REVERSE,
+  KST_GATHER,
+  KST_SCATTER,
+  KST_ITERATOR_KINDS
+} kst_iterator_kind;
+
+/* Each kind's key in a spec, which is also its struct in templates/iterators.cuh. */
+extern const char *const kst_iterator_names[KST_ITERATOR_KINDS];
+
+struct kst_iterator {
+  kst_iterator_kind kind;
+  const char *key;
+  const char *field; /* its name in a zip */
+  bool written;
+  /* What it gives or takes. A written map or zip takes whatever it is sent, so it has no type until
+   * kst_spec_add_output. */
+  const kst_type *type;
+  size_t at;                   /* of its words in the kernel's slots */
+  const kst_slot *slot, *step; /* the arguments of one that wraps no other */
+  kst_function *function;
+  kst_iterator *of;   /* what it wraps; a zip's first member */
+  kst_iterator *next; /* the next member; after a gather's or scatter's `of`, the index */
+};
+
+/* Reads the required input `name`, and adds it as a role. */
+kst_status kst_spec_add_input(kst_spec *spec, kst_node *root, const char *name,
+                              const kst_iterator **input, kst_error *error);
+
+/* Reads the optional input of integers `name`, and adds it as a role, present or not. */
+kst_status kst_spec_add_positions(kst_spec *spec, kst_node *root, const char *name,
+                                  const kst_iterator **input, kst_error *error);
+
+/* Reads the output `name`, or gives NULL if the spec leaves it out. */
+kst_status kst_output_read(kst_spec *spec, kst_node *root, const char *name, kst_iterator **output,
+                           kst_error *error);
+
+/* Sends values of type `sent` to an output, which is an array of `fallback` if it was left out, and
+ * adds it as a role. */
+kst_status kst_spec_add_output(kst_spec *spec, const char *name, const kst_type *sent,
+                               const kst_type *fallback, kst_iterator **output, kst_error *error);
+
+/* The bytes that reading one item takes from memory. */
+size_t kst_iterator_bytes(const kst_iterator *iterator);
+
+#endif

@@ -1,0 +1,148 @@
+#include "spec/spec.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "algorithms/algorithm.h"
+#include "spec/function.h"
+#include "spec/iterator.h"
+#include "spec/structs.h"
+
+kst_status kst_spec_reserve(kst_spec *spec, const char *key, size_t bytes, size_t *at,
+                            kst_error *error) {
+  *at = spec->slot_bytes;
+  spec->slot_bytes += (bytes + 7) / 8 * 8;
+  if (spec->slot_bytes <= KST_MAX_SLOT_BYTES) return KST_OK;
+  return kst_fail_at(error, KST_LIMIT, key,
+                     "a run's arrays, values and state would take more than %d bytes; keep large "
+                     "state in a device array",
+                     KST_MAX_SLOT_BYTES);
+}
+
+kst_status kst_spec_add_slot(kst_spec *spec, kst_slot slot, const kst_slot **added,
+                             kst_error *error) {
+  if (spec->slot_count == KST_MAX_PARAMETERS)
+    return kst_fail_at(error, KST_LIMIT, slot.parameter.name, "a run would take over %d arguments",
+                       KST_MAX_PARAMETERS);
+  kst_slot *copy = kst_arena_allocate(&spec->arena, sizeof *copy);
+  if (!copy || !slot.parameter.name) return kst_fail_memory(error);
+  *copy = slot;
+  copy->index = spec->slot_count++;
+  spec->slots[copy->index] = copy;
+  if (added) *added = copy;
+  return KST_OK;
+}
+
+kst_status kst_spec_add_role(kst_spec *spec, kst_role role, kst_error *error) {
+  kst_role **link = &spec->roles;
+  while (*link) link = &(*link)->next;
+  *link = kst_arena_allocate(&spec->arena, sizeof role);
+  if (!*link) return kst_fail_memory(error);
+  **link = role;
+  return KST_OK;
+}
+
+kst_status kst_spec_add_value(kst_spec *spec, const char *name, const kst_type *type,
+                              const kst_slot **slot, kst_error *error) {
+  kst_slot value = {{name, type, KST_VALUE, false}, KST_SLOT_OPTIONAL};
+  KST_TRY(kst_spec_reserve(spec, name, sizeof(uint64_t) + type->size, &value.at, error));
+  KST_TRY(kst_spec_add_slot(spec, value, slot, error));
+  return kst_spec_add_role(spec, (kst_role){name, KST_ROLE_VALUE, true, .value = *slot}, error);
+}
+
+kst_status kst_spec_add_number(kst_spec *spec, const char *name, bool required,
+                               const kst_slot **slot, kst_error *error) {
+  return kst_spec_add_slot(spec, (kst_slot){{name, NULL, KST_NUMBER, required}}, slot, error);
+}
+
+kst_status kst_spec_add_flag(kst_spec *spec, kst_node *root, const char *name, bool *on,
+                             kst_error *error) {
+  KST_TRY(kst_node_switch(root, name, on, error));
+  return kst_spec_add_role(spec, (kst_role){name, KST_ROLE_FLAG, .flag = *on}, error);
+}
+
+static kst_status read_options(kst_spec *spec, kst_node *options, kst_error *error) {
+  if (!options) return KST_OK;
+  if (options->text) return kst_node_entries(options, "fast_math or line_info, as keys", error);
+  KST_TRY(kst_node_switch(options, "fast_math", &spec->fast_math, error));
+  return kst_node_switch(options, "line_info", &spec->line_info, error);
+}
+
+static kst_status read_settings(kst_spec *spec, const kst_setting *settings, size_t count,
+                                kst_error *error) {
+  kst_node *root = NULL, *algorithm = NULL;
+  KST_TRY(kst_tree_build(&spec->arena, settings, count, &root, error));
+  KST_TRY(kst_node_require(root, "algorithm", "a name such as reduce", &algorithm, error));
+  KST_TRY(kst_algorithm_find(algorithm, &spec->algorithm, error));
+  KST_TRY(read_options(spec, kst_node_child(root, "options"), error));
+  KST_TRY(kst_structs_read(spec, kst_node_child(root, "types"), error));
+
+  spec->slot_bytes = sizeof(uint64_t); /* the fault word's address comes first */
+  spec->form = kst_arena_allocate(&spec->arena, spec->algorithm->form_size);
+  if (!spec->form) return kst_fail_memory(error);
+  KST_TRY(spec->algorithm->declare(spec, root, error));
+  KST_TRY(kst_tree_check_known(root, error));
+
+  for (kst_type *type = spec->structs; type; type = type->next)
+    for (const kst_function *function = spec->functions; function && !type->used;
+         function = function->next)
+      if (kst_function_mentions(function, type->name)) kst_struct_use(type);
+
+  kst_text json = {0};
+  kst_spec_write_canonical(spec, &json);
+  spec->json = json.data;
+  return json.failed ? kst_fail_memory(error) : KST_OK;
+}
+
+kst_status kst_spec_create(const kst_setting *settings, size_t count, kst_spec **spec,
+                           kst_error *error) {
+  KST_REQUIRE(spec, error);
+  *spec = NULL;
+  KST_REQUIRE(settings, error);
+  kst_spec *made = calloc(1, sizeof *made);
+  if (!made) return kst_fail_memory(error);
+  made->references = 1;
+  kst_status status = read_settings(made, settings, count, error);
+  if (status == KST_OK)
+    *spec = made;
+  else
+    kst_spec_free(made);
+  return status;
+}
+
+kst_spec *kst_spec_retain(const kst_spec *spec) {
+  kst_spec *shared = (kst_spec *)spec;
+  shared->references++;
+  return shared;
+}
+
+void kst_spec_free(kst_spec *spec) {
+  if (!spec || --spec->references > 0) return;
+  kst_arena_release(&spec->arena);
+  free(spec->json);
+  free(spec);
+}
+
+const char *kst_spec_json(const kst_spec *spec) { return spec ? spec->json : NULL; }
+
+const kst_parameter *kst_spec_parameter(const kst_spec *spec, size_t index) {
+  return spec && index < spec->slot_count ? &spec->slots[index]->parameter : NULL;
+}
+
+const kst_parameter *kst_spec_find_parameter(const kst_spec *spec, const char *name) {
+  for (size_t i = 0; spec && name && i < spec->slot_count; i++) {
+    const kst_parameter *parameter = &spec->slots[i]->parameter;
+    if (*parameter->name == *name && !strcmp(parameter->name, name)) return parameter;
+  }
+  return NULL;
+}
+
+const kst_type *kst_spec_type(const kst_spec *spec, const char *name) {
+  if (!spec || !name) return NULL;
+  for (const kst_role *role = spec->roles; role; role = role->next) {
+    if (strcmp(role->name, name) != 0) continue;
+    if (role->kind == KST_ROLE_TYPE) return role->type;
+    if (role->kind == KST_ROLE_ITERATOR && role->iterator) return role->iterator->type;
+  }
+  return kst_struct_find(spec, name);
+}

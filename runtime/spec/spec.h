@@ -1,0 +1,85 @@
+/* A checked spec. Its algorithm reads the settings and declares roles; the canonical form, the glue
+ * and the checks on a run's arguments all follow from those roles. */
+#ifndef KST_SPEC_SPEC_H
+#define KST_SPEC_SPEC_H
+
+#include <stdatomic.h>
+
+#include "spec/bounds.h"
+#include "spec/tree.h"
+#include "spec/type.h"
+#include "support/text.h"
+
+typedef struct kst_function kst_function;
+typedef struct kst_iterator kst_iterator;
+
+/* Where a parameter's argument lies in the bytes that a kernel receives. templates/slots.h gives
+ * the layouts. */
+typedef struct kst_slot {
+  kst_parameter parameter;
+  enum {
+    KST_SLOT_NONE,    /* only the host reads the argument */
+    KST_SLOT_ARRAY,   /* kst_array_slot */
+    KST_SLOT_POINTER, /* a bare address */
+    KST_SLOT_VALUE,   /* the value's bytes */
+    KST_SLOT_OPTIONAL /* a word that says where the value is, then its bytes */
+  } layout;
+  size_t at;
+  size_t index; /* in the spec */
+} kst_slot;
+
+/* A member of the struct that the template is given, and a key of the canonical form. */
+typedef struct kst_role {
+  const char *name;
+  enum { KST_ROLE_ITERATOR, KST_ROLE_FUNCTION, KST_ROLE_TYPE, KST_ROLE_VALUE, KST_ROLE_FLAG } kind;
+  bool derived; /* follows from the other roles, so it is no key */
+  union {       /* NULL where the spec leaves the role out */
+    const kst_iterator *iterator;
+    const kst_function *function;
+    const kst_type *type;
+    const kst_slot *value;
+    bool flag;
+  };
+  struct kst_role *next;
+} kst_role;
+
+struct kst_spec {
+  atomic_int references;
+  kst_arena arena;
+  const struct kst_algorithm *algorithm;
+  void *form;                /* the algorithm's own view of its roles */
+  const char *template_name; /* the file of templates/ that holds its kernels */
+  kst_role *roles;
+  kst_type *structs;       /* each after those that it holds */
+  kst_function *functions; /* the users', not the built-in ones */
+  kst_slot *slots[KST_MAX_PARAMETERS];
+  size_t slot_count, slot_bytes;
+  bool fast_math, line_info;
+  char *json;
+};
+
+/* Takes `bytes` of the kernel's slots, at a multiple of 8. */
+kst_status kst_spec_reserve(kst_spec *spec, const char *key, size_t bytes, size_t *at,
+                            kst_error *error);
+
+/* Adds a parameter. `added` may be NULL. */
+kst_status kst_spec_add_slot(kst_spec *spec, kst_slot slot, const kst_slot **added,
+                             kst_error *error);
+
+kst_status kst_spec_add_role(kst_spec *spec, kst_role role, kst_error *error);
+
+/* An optional value on the host or the device, such as "init": a parameter and a role. */
+kst_status kst_spec_add_value(kst_spec *spec, const char *name, const kst_type *type,
+                              const kst_slot **slot, kst_error *error);
+
+/* A number that only the host reads, such as "length". */
+kst_status kst_spec_add_number(kst_spec *spec, const char *name, bool required,
+                               const kst_slot **slot, kst_error *error);
+
+/* Reads the switch `name` and adds it as a role. */
+kst_status kst_spec_add_flag(kst_spec *spec, kst_node *root, const char *name, bool *on,
+                             kst_error *error);
+
+void kst_spec_write_canonical(const kst_spec *spec, kst_text *out);
+
+#endif

@@ -1,0 +1,82 @@
+#include "spec/type.h"
+
+#include <string.h>
+
+#include "support/error.h"
+
+static const kst_type scalars[] = {
+    {"bool", KST_BOOL, 1, 1},          {"int8", KST_INT, 1, 1},
+    {"int16", KST_INT, 2, 2},          {"int32", KST_INT, 4, 4},
+    {"int64", KST_INT, 8, 8},          {"uint8", KST_UINT, 1, 1},
+    {"uint16", KST_UINT, 2, 2},        {"uint32", KST_UINT, 4, 4},
+    {"uint64", KST_UINT, 8, 8},        {"float16", KST_FLOAT, 2, 2},
+    {"bfloat16", KST_BFLOAT, 2, 2},    {"float32", KST_FLOAT, 4, 4},
+    {"float64", KST_FLOAT, 8, 8},      {"complex64", KST_COMPLEX, 8, 4},
+    {"complex128", KST_COMPLEX, 16, 8}};
+
+const char kst_scalar_names[] = "bool, int8 to int64, uint8 to uint64, float16, bfloat16, float32, "
+                                "float64, complex64, complex128";
+
+const kst_type *kst_type_named(const char *name) {
+  for (size_t i = 0; name && i < KST_COUNT(scalars); i++)
+    if (*scalars[i].name == *name && !strcmp(scalars[i].name, name)) return &scalars[i];
+  return NULL;
+}
+
+const kst_type *kst_type_scalar(kst_type_kind kind, size_t size) {
+  for (size_t i = 0; i < KST_COUNT(scalars); i++)
+    if (scalars[i].kind == kind && scalars[i].size == size) return &scalars[i];
+  return NULL;
+}
+
+const char *kst_type_name(const kst_type *type) { return type ? type->name : NULL; }
+kst_type_kind kst_type_kind_of(const kst_type *type) { return type ? type->kind : KST_STRUCT; }
+size_t kst_type_size(const kst_type *type) { return type ? type->size : 0; }
+size_t kst_type_alignment(const kst_type *type) { return type ? type->alignment : 0; }
+
+const kst_field *kst_type_field(const kst_type *type, size_t index) {
+  return type && index < type->field_count ? &type->fields[index] : NULL;
+}
+
+bool kst_type_is_integer(const kst_type *type) { return type->kind <= KST_UINT; }
+bool kst_type_is_real(const kst_type *type) { return type->kind <= KST_BFLOAT; }
+
+static size_t larger(size_t a, size_t b) { return a > b ? a : b; }
+
+/* The bytes of the float that NumPy takes to hold this type. */
+static size_t float_bytes(const kst_type *type) {
+  if (kst_type_is_integer(type)) return type->size == 8 ? 8 : 2 * type->size;
+  return type->kind == KST_COMPLEX ? type->size / 2 : type->size;
+}
+
+const kst_type *kst_type_promote(const kst_type *a, const kst_type *b) {
+  if (a->kind > b->kind) return kst_type_promote(b, a);
+  if (a->kind == KST_BOOL || a->kind == b->kind) return a->size > b->size ? a : b;
+  if (b->kind == KST_UINT)
+    return b->size == 8 ? kst_type_scalar(KST_FLOAT, 8)
+                        : kst_type_scalar(KST_INT, larger(a->size, 2 * b->size));
+  size_t bytes = larger(float_bytes(a), float_bytes(b));
+  if (b->kind == KST_COMPLEX) return kst_type_scalar(KST_COMPLEX, 2 * bytes);
+  if (b->kind == KST_BFLOAT && a->size == 1) return b;
+  return kst_type_scalar(KST_FLOAT, b->kind == KST_BFLOAT ? larger(bytes, 4) : bytes);
+}
+
+/* A zip's value converts to any struct whose fields have its members' types, in order. */
+static bool zip_fits(const kst_type *to, const kst_type *zip) {
+  if (!zip->generated || to->field_count != zip->field_count) return false;
+  for (size_t i = 0; i < to->field_count; i++) {
+    const kst_type *field = to->fields[i].type, *member = zip->fields[i].type;
+    if (to->fields[i].length || (field != member && !zip_fits(field, member))) return false;
+  }
+  return true;
+}
+
+kst_status kst_type_check_conversion(const kst_type *to, const kst_type *from, const char *key,
+                                     kst_error *error) {
+  bool scalar = to->kind != KST_STRUCT && from->kind != KST_STRUCT;
+  bool drops_imaginary = from->kind == KST_COMPLEX && to->kind != KST_COMPLEX;
+  if (to == from || zip_fits(to, from) || (scalar && (!drops_imaginary || to->kind == KST_BOOL)))
+    return KST_OK;
+  return kst_fail_at(error, KST_INVALID, key, "%s does not convert to %s; use a map to say how",
+                     from->generated ? "this zip" : from->name, to->generated ? "a zip" : to->name);
+}
