@@ -13,6 +13,8 @@ endfunction()
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC .)
+# cmocka gives every test a state, which few use.
+target_compile_options(test_support PUBLIC -Wno-unused-parameter)
 target_link_libraries(test_support PUBLIC kstitch_static kstitch_internal ${CMOCKA_LIBRARY})
 
 # Each tests/<part>/test_<subject>.c is one program.

@@ -1,0 +1,15 @@
+/* Seeded sizes and segment shapes, weighted toward the edges of tiles. */
+#ifndef TESTS_SUPPORT_SEGMENTS_H
+#define TESTS_SUPPORT_SEGMENTS_H
+
+#include "support/check.h"
+
+enum { SHAPE_COUNT = 9 };
+
+/* Within one of a power of two or a small multiple of one, or anything up to `most`. */
+size_t random_size(uint64_t *seed, size_t most);
+
+/* Offsets of that shape from `first` to `last`, freed by device_release. */
+int64_t *random_offsets(uint64_t *seed, int shape, size_t first, size_t last, size_t *segments);
+
+#endif
