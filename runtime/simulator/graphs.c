@@ -95,11 +95,14 @@ static int cuGraphLaunch(kst_cu_graph_exec handle, kst_cu_stream stream_handle) 
   kst_sim_stream *stream = NULL;
   KST_SIM_TRY(kst_sim_use_stream(stream_handle, &stream));
   if (kst_sim_follow(stream->capture)) return KST_CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  /* Past a failure too, so that the graph still frees what it allocated. */
+  int first_failure = 0;
   for (const node *next = found->recording->first; next; next = next->next) {
     const kst_sim_work *work = (const kst_sim_work *)next->work;
-    if (work->run) KST_SIM_TRY(work->run(work, stream->context));
+    int result = work->run ? work->run(work, stream->context) : 0;
+    if (!first_failure) first_failure = result;
   }
-  return 0;
+  return first_failure;
 }
 
 static int destroy(kst_sim_kind kind, const void *handle) {

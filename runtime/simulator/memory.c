@@ -40,8 +40,9 @@ typedef struct graph_memory {
 
 static size_t used_bytes;
 
+/* Half the host's, since poison touches every page. */
 static size_t total_bytes(void) {
-  return (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+  return (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE) / 2;
 }
 
 static allocation *containing(const void *address) {

@@ -162,6 +162,7 @@ static unsigned resident_blocks(const launch *job, const kst_simulator_kernel *k
 }
 
 static int run_launch(const void *work, kst_sim_context *context) {
+  KST_SIM_TRY(context->failure);
   const launch *job = work;
   const function *called = kst_sim_follow(job->function);
   if (!called)

@@ -8,6 +8,7 @@
 #define __align__(bytes) __attribute__((aligned(bytes)))
 // The scheduler gives each block its own contents of this section.
 #define __shared__ static __attribute__((section("kst_shared")))
+#define __builtin_assume(condition) assert(condition)
 
 typedef __SIZE_TYPE__ size_t;
 typedef __PTRDIFF_TYPE__ ptrdiff_t;

@@ -50,6 +50,8 @@ KST_EXTRA(cospi, sinpi(0.5 - fabs(remainder(x, 2.0))))
 extern "C" float nanf(const char *) noexcept;
 inline float pow(float x, int n) { return powf(x, (float)n); }
 inline double pow(double x, int n) { return pow(x, (double)n); }
+inline double copysign(float x, double y) { return copysign((double)x, y); }
+inline double copysign(double x, float y) { return copysign(x, (double)y); }
 
 #define KST_CLASSIFY(name)                                                                         \
   inline bool name(float x) { return __builtin_##name(x); }                                        \
@@ -86,6 +88,13 @@ inline float abs(float x) { return fabsf(x); }
 inline double abs(double x) { return fabs(x); }
 inline long labs(long x) { return abs(x); }
 inline long long llabs(long long x) { return abs(x); }
+#define KST_NAMED_MIN_MAX(T, prefix)                                                               \
+  inline T prefix##min(T a, T b) { return min(a, b); }                                             \
+  inline T prefix##max(T a, T b) { return max(a, b); }
+KST_NAMED_MIN_MAX(unsigned, u)
+KST_NAMED_MIN_MAX(long long, ll)
+KST_NAMED_MIN_MAX(unsigned long long, ull)
+#undef KST_NAMED_MIN_MAX
 
 // The fast forms are as exact as the slow ones here.
 inline float __expf(float x) { return expf(x); }
@@ -114,6 +123,30 @@ inline float __frsqrt_rn(float x) { return rsqrtf(x); }
 KST_NEAREST(float, f, fmaf)
 KST_NEAREST(double, d, fma)
 #undef KST_NEAREST
+
+// To integers in every rounding, saturating as the hardware does; from them, only to the nearest.
+#define KST_ROUND(name, T, Real, round, low, high)                                                 \
+  inline T name(Real x) {                                                                          \
+    x = round(x);                                                                                  \
+    return x != x ? 0 : x <= (Real)(low) ? low : x >= (Real)(high) ? high : (T)x;                  \
+  }
+#define KST_CONVERT(Real, name, T, ...)                                                            \
+  KST_ROUND(__##Real##2##name##_rn, T, Real, rint, __VA_ARGS__)                                    \
+  KST_ROUND(__##Real##2##name##_rz, T, Real, trunc, __VA_ARGS__)                                   \
+  KST_ROUND(__##Real##2##name##_ru, T, Real, ceil, __VA_ARGS__)                                    \
+  KST_ROUND(__##Real##2##name##_rd, T, Real, floor, __VA_ARGS__)                                   \
+  inline Real __##name##2##Real##_rn(T x) { return (Real)x; }
+KST_CONVERT(float, int, int, -__INT_MAX__ - 1, __INT_MAX__)
+KST_CONVERT(float, uint, unsigned, 0, ~0u)
+KST_CONVERT(float, ll, long long, 1LL << 63, __LONG_LONG_MAX__)
+KST_CONVERT(float, ull, unsigned long long, 0, ~0ull)
+KST_CONVERT(double, int, int, -__INT_MAX__ - 1, __INT_MAX__)
+KST_CONVERT(double, uint, unsigned, 0, ~0u)
+KST_CONVERT(double, ll, long long, 1LL << 63, __LONG_LONG_MAX__)
+KST_CONVERT(double, ull, unsigned long long, 0, ~0ull)
+#undef KST_CONVERT
+#undef KST_ROUND
+inline float __double2float_rn(double x) { return (float)x; }
 
 #define KST_REINTERPRET(To, name, From)                                                            \
   inline To name(From from) {                                                                      \
@@ -164,6 +197,8 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
   for (int i = 0; i < 4; i++) result |= (bytes >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
   return result;
 }
+inline int __mul24(int x, int y) { return (x << 8 >> 8) * (y << 8 >> 8); }
+inline unsigned __umul24(unsigned x, unsigned y) { return (x & 0xffffff) * (y & 0xffffff); }
 inline int __mulhi(int x, int y) { return (long long)x * y >> 32; }
 inline unsigned __umulhi(unsigned x, unsigned y) { return (unsigned long long)x * y >> 32; }
 inline long long __mul64hi(long long x, long long y) { return (__int128)x * y >> 64; }

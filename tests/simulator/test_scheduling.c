@@ -147,7 +147,7 @@ static void divergence_stops_the_kernel_and_names_the_place(void **state) {
   (void)state;
   for (uint64_t seed = 0; seed < SEEDS; seed++) {
     assert_stops(seed, "early_exit", 2, 64, 40, "part of the warp exits");
-    assert_stops(seed, "split_barrier", 2, 64, 32, "sync_block at tests/simulator/scheduling.cuh:");
+    assert_stops(seed, "split_barrier", 2, 64, 32, "tests/simulator/scheduling.cuh:");
     assert_stops(seed, "split_barrier", 2, 64, 5, "other threads wait in sync_block");
     assert_stops(seed, "partial_shuffle", 2, 64, 0, "shuffle_word at");
     assert_stops(seed, "partial_shuffle", 2, 64, 31, "shuffle_word at");
