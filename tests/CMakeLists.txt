@@ -25,6 +25,7 @@ foreach(source IN LISTS tests)
   target_link_libraries(${name} PRIVATE test_support)
   kstitch_test(${name} ${name})
 endforeach()
+include(device/link.cmake)
 
 set(on_simulator ${CMAKE_COMMAND} -E env KSTITCH_DEVICE=sim)
 get_directory_property(examples DIRECTORY ../examples BUILDSYSTEM_TARGETS)

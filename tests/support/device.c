@@ -136,13 +136,16 @@ void *host_array(size_t bytes) {
   return data;
 }
 
-void *device_array(size_t bytes) {
+static void *array_from(kst_resource *resource, size_t bytes) {
   kst_buffer *buffer = NULL;
-  assert_ok(kst_buffer_create(test_stream, kst_resource_device(), kst_type_named("uint8"), bytes,
-                              &buffer, &error));
+  assert_ok(
+      kst_buffer_create(test_stream, resource, kst_type_named("uint8"), bytes, &buffer, &error));
   release_later(free_buffer, buffer);
   return kst_buffer_data(buffer);
 }
+
+void *device_array(size_t bytes) { return array_from(kst_resource_device(), bytes); }
+void *pinned_array(size_t bytes) { return array_from(kst_resource_pinned(), bytes); }
 
 /* Ends a visit in which a driver call gave `result`. */
 static void finish(kst_visit *visit, int result) {

@@ -52,6 +52,9 @@ void *host_array(size_t bytes);
 void *device_array(size_t bytes);
 void *upload(const void *host, size_t bytes);
 
+/* Pinned memory, which the host and every context reach. */
+void *pinned_array(size_t bytes);
+
 enum { POISON = 0xA5, GUARD_BYTES = 256 };
 
 /* Device memory full of POISON, between guard bytes that `download` and `device_release` check. */
