@@ -55,6 +55,8 @@ add_library(kstitch_static STATIC $<TARGET_OBJECTS:kstitch_objects>)
 set_target_properties(kstitch PROPERTIES VERSION ${PROJECT_VERSION}
                                          SOVERSION ${PROJECT_VERSION_MAJOR})
 set_target_properties(kstitch_static PROPERTIES OUTPUT_NAME kstitch)
+# The driver calls back into the library when a graph ends, which can be after a dlclose.
+target_link_options(kstitch PRIVATE LINKER:-z,nodelete)
 foreach(library kstitch kstitch_static)
   target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${library} PRIVATE SQLite::SQLite3 Threads::Threads ${CMAKE_DL_LIBS} m)
