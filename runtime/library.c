@@ -88,7 +88,6 @@ kst_status kst_library_create(const kst_setting *options, size_t count, kst_libr
   kst_library *made = calloc(1, sizeof *made);
   if (!made) return kst_fail_memory(error);
   made->references = 1;
-  pthread_mutex_init(&made->mutex, NULL);
   kst_status status = read_options(&made->options, options, count, error);
   if (status == KST_OK) status = kst_store_create(&made->options, &made->store, error);
   if (status == KST_OK)
@@ -108,23 +107,32 @@ void kst_library_free(kst_library *library) {
   kst_store_free(library->store);
   for (size_t k = 0; k < KST_COUNT(known); k++)
     if (known[k].kind == TEXT) free(*(char **)((char *)&library->options + known[k].offset));
-  pthread_mutex_destroy(&library->mutex);
   free(library);
+}
+
+/* One lock serves every library, so that a fork can take it and never inherits it held. */
+static pthread_mutex_t log_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static void lock_log(void) { pthread_mutex_lock(&log_mutex); }
+static void unlock_log(void) { pthread_mutex_unlock(&log_mutex); }
+
+__attribute__((constructor)) static void watch_forks(void) {
+  pthread_atfork(lock_log, unlock_log, unlock_log);
 }
 
 void kst_library_set_log(kst_library *library, kst_log_function log, void *user) {
   if (!library) return;
-  pthread_mutex_lock(&library->mutex);
+  lock_log();
   library->log = log;
   library->log_user = user;
-  pthread_mutex_unlock(&library->mutex);
+  unlock_log();
 }
 
 void kst_log(kst_library *library, const char *format, ...) {
-  pthread_mutex_lock(&library->mutex);
+  lock_log();
   kst_log_function log = library->log;
   void *user = library->log_user;
-  pthread_mutex_unlock(&library->mutex);
+  unlock_log();
   if (!log) return;
   char *message = NULL;
   va_list values;

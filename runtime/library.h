@@ -22,7 +22,6 @@ struct kst_library {
   atomic_int references;
   kst_options options;
   struct kst_store *store;
-  pthread_mutex_t mutex; /* guards the log */
   kst_log_function log;
   void *log_user;
 };
