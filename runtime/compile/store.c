@@ -5,6 +5,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "compile/choice.h"
+#include "compile/compile_thread.h"
 #include "compile/driver_link.h"
 #include "device/stream.h"
 #include "support/text.h"
@@ -12,7 +14,7 @@
 static const char *const kinds[] = {
     [KST_CODE_CUBIN] = "cubin", [KST_CODE_PTX] = "ptx", [KST_CODE_SIMULATED] = "sim"};
 
-/* One call's way to one binary. */
+/* All that one call learns on its way to one binary. */
 typedef struct request {
   kst_library *library;
   const kst_spec *spec;
@@ -29,6 +31,8 @@ typedef struct request {
 } request;
 
 kst_status kst_store_create(const kst_options *options, kst_store **store, kst_error *error) {
+  *store = NULL;
+  KST_TRY(kst_driver_limit(options, &(int){0}, error));
   *store = malloc(sizeof **store);
   if (!*store) return kst_fail_memory(error);
   kst_store_memory_init(&(*store)->memory);
@@ -115,7 +119,6 @@ static kst_status read_files(request *asked, const kst_key *key, kst_code code,
     if (!wanted.found) continue;
     if (!binary->data) return kst_fail_memory(&asked->error);
     asked->stored = file->writable;
-    asked->counts.disk_hits++;
     break;
   }
   return KST_OK;
@@ -135,6 +138,7 @@ static kst_status read_stand_in(request *asked, kst_binary *binary) {
 
 static void write_file(request *asked, const kst_binary *binary) {
   const kst_store_files *files = &asked->library->store->files;
+  asked->stored = false;
   if (kst_store_files_require_writable(files, &asked->error) != KST_OK) {
     if (files->homeless) pass_over(asked, asked->error.message);
     return;
@@ -186,18 +190,47 @@ static kst_status fail_uncached(request *asked) {
                   kst_spec_json(asked->spec));
 }
 
+static kst_status choose_cubin_compiler(void *argument, kst_error *error) {
+  const request *asked = argument;
+  kst_wish wish = {asked->target, asked->driver_version};
+  kst_choice choice;
+  kst_text log = {0};
+  kst_status status = kst_choose_compiler(&asked->library->options, &wish, &choice, &log, error);
+  free(log.data);
+  return status == KST_OK && choice.code != KST_CODE_CUBIN ? KST_NO_COMPILER : status;
+}
+
+static kst_status use_stand_in(request *asked, kst_binary *stand_in, kst_binary *binary) {
+  *binary = *stand_in;
+  stand_in->data = NULL;
+  asked->counts.disk_hits++;
+  return KST_OK;
+}
+
+static kst_status fill_after_miss(request *asked, kst_binary *stand_in, kst_binary *binary) {
+  if (!asked->library->options.jit || asked->purpose == CHECK)
+    return stand_in->data ? use_stand_in(asked, stand_in, binary) : fail_uncached(asked);
+  /* Where the compiler would only make that PTX again, every process would compile. */
+  kst_status status = stand_in->data
+                          ? kst_compile_thread_run(choose_cubin_compiler, asked, 0, &asked->error)
+                          : KST_OK;
+  if (status == KST_OK) status = compile(asked, binary);
+  if (status == KST_OK) write_file(asked, binary);
+  return status == KST_NO_COMPILER && stand_in->data ? use_stand_in(asked, stand_in, binary)
+                                                     : status;
+}
+
 static kst_status fill(request *asked, kst_binary *binary) {
   KST_TRY(read_files(asked, &asked->key, asked->target->code, binary));
-  if (binary->data) return KST_OK;
-  bool may_compile = asked->library->options.jit && asked->purpose != CHECK;
-  if (may_compile) {
-    kst_status status = compile(asked, binary);
-    if (status == KST_OK) write_file(asked, binary);
-    if (status != KST_NO_COMPILER) return status;
+  if (binary->data) {
+    asked->counts.disk_hits++;
+    return KST_OK;
   }
-  KST_TRY(read_stand_in(asked, binary));
-  if (binary->data) return KST_OK;
-  return may_compile ? KST_NO_COMPILER : fail_uncached(asked);
+  kst_binary stand_in = {0};
+  KST_TRY(read_stand_in(asked, &stand_in));
+  kst_status status = fill_after_miss(asked, &stand_in, binary);
+  free(stand_in.data);
+  return status;
 }
 
 static kst_status obtain(request *asked, kst_binary **binary) {
@@ -240,6 +273,15 @@ void kst_store_release(kst_library *library, const kst_binary *binary) {
   kst_store_memory_release(binary);
 }
 
+/* For a binary that came from memory or from a read-only file. */
+static kst_status write_unless_stored(request *asked, const kst_binary *binary) {
+  kst_binary on_disk;
+  KST_TRY(read_files(asked, &asked->key, binary->code, &on_disk));
+  free(on_disk.data);
+  if (!asked->stored) write_file(asked, binary);
+  return KST_OK;
+}
+
 kst_status kst_store_warm(kst_library *library, const kst_spec *spec, const kst_target *target,
                           bool *compiled, kst_error *error) {
   KST_TRY(kst_store_files_require_writable(&library->store->files, error));
@@ -248,8 +290,7 @@ kst_status kst_store_warm(kst_library *library, const kst_spec *spec, const kst_
   kst_status status = begin(&asked);
   if (status == KST_OK) status = obtain(&asked, &binary);
   *compiled = asked.counts.compiles > 0;
-  /* It came from memory or from a read-only file. */
-  if (status == KST_OK && !asked.stored && !*compiled) write_file(&asked, binary);
+  if (status == KST_OK && !asked.stored && !*compiled) status = write_unless_stored(&asked, binary);
   if (status == KST_OK && !asked.stored)
     status = kst_fail(&asked.error, KST_CACHE_FAILED, "not stored: %s", asked.counts.cache_fault);
   kst_store_memory_release(binary);
