@@ -125,6 +125,10 @@ static void make_folders(kst_connection *connection) {
   if (database->is_private) mknod(database->path, S_IFREG | 0600, 0);
 }
 
+static void fail_foreign(kst_connection *connection) {
+  kst_connection_fail(connection, "not a kstitch cache, so it is left alone; name another file");
+}
+
 /* Returns whether there is a file to open. */
 static bool find_file(kst_connection *connection, kst_access access) {
   const kst_database *database = connection->database;
@@ -132,6 +136,8 @@ static bool find_file(kst_connection *connection, kst_access access) {
   if (stat(database->path, &file) == 0) {
     if (!S_ISREG(file.st_mode))
       kst_connection_fail(connection, "not a regular file; name a file such as cache.db");
+    else if (file.st_size == 1) /* which SQLite takes for an empty file */
+      fail_foreign(connection);
     else if (database->is_private && file.st_uid != geteuid())
       kst_connection_fail(connection, "it belongs to another user; set KSTITCH_CACHE to use it");
   } else if (errno != ENOENT || !database->writable) {
@@ -174,12 +180,15 @@ static bool identify(kst_connection *connection) {
   bool is_sqlite = !memcmp(connection->header, magic, sizeof magic);
   bool unused = !owner && !format && !header_word(connection, SCHEMA_COOKIE_AT) &&
                 connection->header[WRITE_VERSION_AT] == 1;
-  if (is_sqlite && known < KST_SQLITE_HEADER_SIZE)
-    kst_connection_fail_corrupt(connection, "it ends inside its header");
-  else if (owner == APPLICATION_ID)
+  if (owner == APPLICATION_ID) {
     check_format(connection, format);
-  else if (!is_sqlite || !unused)
-    kst_connection_fail(connection, "not a kstitch cache, so it is left alone; name another file");
+    if (connection->header[WRITE_VERSION_AT] > 2) /* SQLite would never write it again */
+      kst_connection_fail_corrupt(connection, "its header is wrong");
+  } else if (is_sqlite && known < KST_SQLITE_HEADER_SIZE) {
+    kst_connection_fail_corrupt(connection, "it ends inside its header");
+  } else if (!is_sqlite || !unused) {
+    fail_foreign(connection);
+  }
   return false;
 }
 

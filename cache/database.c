@@ -108,11 +108,7 @@ static void check_structure(kst_connection *connection) {
   if (kst_connection_step(connection, check)) {
     const char *verdict = or_empty(connection, sqlite3_column_text(check, 0));
     const char *last_line = strrchr(verdict, '\n');
-    /* Where a page cannot be read at all, the check reports that in its text too. */
-    int failure = sqlite3_system_errno(connection->handle);
-    if (strstr(verdict, "error code=") || strstr(verdict, "failed to"))
-      kst_connection_fail(connection, "cannot be read in full: %s", strerror(failure));
-    else if (strcmp(verdict, "ok") != 0)
+    if (strcmp(verdict, "ok") != 0)
       kst_connection_fail_corrupt(connection, last_line ? last_line + 1 : verdict);
   }
   sqlite3_finalize(check);
@@ -170,12 +166,16 @@ static void insert(kst_connection *connection, const kst_record *record) {
   sqlite3_finalize(row);
 }
 
+/* A passing lack of memory or a failed read can look like corruption, so a file is emptied only if
+ * it shows that twice. */
+typedef enum attempt { FIRST, CONFIRMING, AFRESH } attempt;
+
 bool kst_database_put(const kst_database *database, const kst_record *record, bool mend,
                       kst_database_fault *fault) {
-  for (bool first = true;; first = false) {
+  for (attempt now = FIRST;; now++) {
     kst_connection connection;
     kst_connection_open(&connection, database, KST_ACCESS_CREATE, fault);
-    connection.rebuild = first;
+    connection.rebuild = now == CONFIRMING;
     if (mend) drop_damaged(&connection);
     insert(&connection, record);
     if (!connection.failed &&
@@ -184,7 +184,7 @@ bool kst_database_put(const kst_database *database, const kst_record *record, bo
           &connection, "%zu bytes do not fit its limit of %" PRIu64 "; raise KSTITCH_CACHE_LIMIT",
           record->size, database->limit);
     if (kst_connection_close(&connection)) return true;
-    if (!connection.corrupt || !first) return false;
+    if (!connection.corrupt || now == AFRESH) return false;
   }
 }
 
@@ -211,16 +211,16 @@ static void drop_other_builds(kst_connection *connection, const char *build) {
 
 bool kst_database_prune(const kst_database *database, const kst_pruning *pruning, uint64_t *removed,
                         kst_database_fault *fault) {
-  for (bool first = true;; first = false) {
+  for (attempt now = FIRST;; now++) {
     kst_connection connection;
     kst_connection_open(&connection, database, KST_ACCESS_WRITE, fault);
-    connection.rebuild = first;
+    connection.rebuild = now == CONFIRMING;
     drop_damaged(&connection);
     if (pruning->build) drop_other_builds(&connection, pruning->build);
     kst_connection_run(&connection, "DELETE FROM kernels WHERE used < ?", pruning->used_before);
     shrink(&connection, pruning->limit, 0);
     *removed = connection.handle ? (uint64_t)sqlite3_total_changes(connection.handle) : 0;
     if (kst_connection_close(&connection)) return true;
-    if (!connection.corrupt || !first) return false;
+    if (!connection.corrupt || now == AFRESH) return false;
   }
 }
