@@ -63,6 +63,7 @@ foreach(library kstitch kstitch_static)
 endforeach()
 
 include(cmake/install.cmake)
+add_subdirectory(cli)
 
 if(KSTITCH_EXAMPLES OR KSTITCH_TESTS)
   add_subdirectory(examples)

@@ -1,0 +1,174 @@
+#include "manifest.h"
+
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "file.h"
+
+static bool add_target(target_list *targets, const char *text, kst_error *error) {
+  kst_target_info info = {.size = sizeof info};
+  if (kst_target_describe(text, &info, error) != KST_OK) return false;
+  for (size_t i = 0; i < targets->count; i++)
+    if (!strcmp(targets->items[i].name, info.name)) return true;
+  targets->items = grow(targets->items, targets->count, sizeof info);
+  targets->items[targets->count++] = info;
+  return true;
+}
+
+bool targets_add(target_list *targets, const char *text, kst_error *error) {
+  char *copy = must(strdup(text)), *rest = NULL, *word = strtok_r(copy, ", ", &rest);
+  bool good = word || add_target(targets, text, error);
+  for (; good && word; word = strtok_r(NULL, ", ", &rest)) {
+    bool all = !strcasecmp(word, "all");
+    if (!all) good = add_target(targets, word, error);
+    for (size_t i = 0; all && good && kst_architecture_name(i); i++)
+      good = add_target(targets, kst_architecture_name(i), error);
+  }
+  free(copy);
+  return good;
+}
+
+static bool read_targets(const char *path, const entry *given, target_list *targets,
+                         kst_error *error) {
+  if (!given) return true;
+  bool is_list = given->value->kind == LIST;
+  for (size_t i = 0; i < (is_list ? given->value->count : 1); i++) {
+    const entry *item = is_list ? &given->value->entries[i] : given;
+    if (item->value->kind != SCALAR)
+      return refuse(error, path, item->line, "targets: expected a list such as [sm_75, sm_90]");
+    if (!targets_add(targets, item->value->text, error))
+      return refuse(error, path, item->line, "targets: %s", error->message);
+  }
+  return true;
+}
+
+static kernel *add_kernel(kernel_list *kernels, kernel added) {
+  kernels->items = grow(kernels->items, kernels->count, sizeof added);
+  kernels->items[kernels->count] = added;
+  return &kernels->items[kernels->count++];
+}
+
+static void drop_kernels_after(kernel_list *kernels, size_t count) {
+  for (; kernels->count > count; kernels->count--) {
+    free(kernels->items[kernels->count - 1].name);
+    free(kernels->items[kernels->count - 1].targets.items);
+  }
+}
+
+static const node *add_document(kernel_list *kernels, const char *path, const char *text,
+                                kst_error *error) {
+  kernels->documents = grow(kernels->documents, kernels->document_count, sizeof(document));
+  document *parsed = &kernels->documents[kernels->document_count++];
+  return document_parse(parsed, path, text, error) ? parsed->root : NULL;
+}
+
+static bool check_top_level(const char *path, const node *root, kst_error *error) {
+  for (size_t i = 0; root->kind == MAP && i < root->count; i++) {
+    const char *key = root->entries[i].key;
+    if (strcmp(key, "kernels") != 0 && strcmp(key, "types") != 0 && strcmp(key, "targets") != 0 &&
+        strncmp(key, "x-", 2) != 0)
+      return refuse(error, path, root->entries[i].line,
+                    "%s: no such key; expected targets, types or kernels", key);
+  }
+  const entry *types = node_find(root, "types"), *list = node_find(root, "kernels");
+  if (types && types->value->kind != MAP && !node_is_null(types->value))
+    return refuse(error, path, types->line, "types: expected a map from names to fields");
+  if (!list || list->value->kind != LIST)
+    return refuse(error, path, list ? list->line : root->line,
+                  "expected \"kernels:\" and a list, each item starting with \"- \"");
+  return true;
+}
+
+static bool read_kernel(kernel *made, const target_list *common, size_t number, void **names,
+                        kst_error *error) {
+  const node *map = made->map;
+  if (map->kind != MAP)
+    return refuse(error, made->file, map->line, "expected a kernel: a map with an algorithm");
+  const entry *name = node_find(map, "name"), *targets = node_find(map, "targets");
+  if (name && (name->value->kind != SCALAR || !*name->value->text))
+    return refuse(error, made->file, name->line, "name: expected a word");
+  made->name = name ? must(strdup(name->value->text)) : format_text("kernel_%zu", number);
+  if (!set_add(names, made->name))
+    return refuse(error, made->file, name ? name->line : map->line,
+                  "another kernel is already named \"%s\"", made->name);
+  for (size_t i = 0; !targets && i < common->count; i++)
+    add_target(&made->targets, common->items[i].name, error);
+  return read_targets(made->file, targets, &made->targets, error);
+}
+
+bool kernels_add_text(kernel_list *kernels, const char *path, const char *text, kst_error *error) {
+  const node *root = add_document(kernels, path, text, error);
+  if (!root || !check_top_level(path, root, error)) return false;
+  const node *list = node_find(root, "kernels")->value;
+  const entry *types = node_find(root, "types");
+  target_list common = {0};
+  void *names = NULL;
+  size_t before = kernels->count;
+  bool good = read_targets(path, node_find(root, "targets"), &common, error);
+  for (size_t i = 0; good && i < list->count; i++) {
+    kernel found = {.file = path, .map = list->entries[i].value, .types = types};
+    good = read_kernel(add_kernel(kernels, found), &common, i + 1, &names, error);
+  }
+  set_free(names);
+  free(common.items);
+  if (!good) drop_kernels_after(kernels, before);
+  return good;
+}
+
+bool kernels_add_manifest(kernel_list *kernels, const char *path, kst_error *error) {
+  bytes text;
+  if (!file_read_text(path, &text, error)) return false;
+  bool good = kernels_add_text(kernels, path, text.data, error);
+  free(text.data);
+  return good;
+}
+
+typedef struct seen_spec {
+  const char *text;
+  size_t kernel;
+} seen_spec;
+
+static int compare_specs(const void *a, const void *b) {
+  return strcmp(((const seen_spec *)a)->text, ((const seen_spec *)b)->text);
+}
+
+static bool add_row(kernel_list *kernels, const char *path, const kst_cache_row *row,
+                    seen_spec *spec, void **specs) {
+  kst_error ignored;
+  *spec = (seen_spec){row->spec, kernels->count};
+  seen_spec **known = tfind(spec, specs, compare_specs);
+  if (!known) {
+    const node *map = add_document(kernels, path, row->spec, &ignored);
+    const entry *algorithm = node_find(map, "algorithm");
+    if (!algorithm || algorithm->value->kind != SCALAR) return false;
+    char *name = format_text("%s_%zu", algorithm->value->text, kernels->count + 1);
+    add_kernel(kernels, (kernel){.file = path, .from_cache = true, .name = name, .map = map});
+    known = must(tsearch(spec, specs, compare_specs));
+  }
+  /* A target that this version does not know takes nothing away from the spec. */
+  add_target(&kernels->items[(*known)->kernel].targets, row->target, &ignored);
+  return true;
+}
+
+size_t kernels_add_listing(kernel_list *kernels, const kst_listing *listing) {
+  const kst_cache_summary *summary = kst_listing_summary(listing);
+  seen_spec *seen = must(calloc(summary->rows + 1, sizeof *seen));
+  void *specs = NULL;
+  size_t left_out = 0;
+  for (size_t i = 0; i < summary->rows; i++) {
+    const kst_cache_row *row = kst_listing_row(listing, i);
+    left_out += row->damaged || !add_row(kernels, summary->file, row, &seen[i], &specs);
+  }
+  set_free(specs);
+  free(seen);
+  return left_out;
+}
+
+void kernels_free(kernel_list *kernels) {
+  drop_kernels_after(kernels, 0);
+  for (size_t i = 0; i < kernels->document_count; i++) document_free(&kernels->documents[i]);
+  free(kernels->items);
+  free(kernels->documents);
+}

@@ -1,0 +1,248 @@
+/* kstitch warm */
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "command.h"
+
+typedef enum outcome { SKIPPED, COMPILED, CACHED, FAILED, OUTCOMES } outcome;
+
+/* One kernel for one target, or a mistake that keeps either from being known. */
+typedef struct job {
+  const char *name, *target;
+  const kernel *written;
+  const kst_spec *spec;
+  outcome result;
+  char *failure;
+} job;
+
+typedef struct warming {
+  const request *asked;
+  size_t count;
+  job *jobs;
+  atomic_size_t next;
+  atomic_int signal; /* that asked us to stop, or 0 */
+  sigset_t signals;
+  bool shows_progress;
+  pthread_mutex_t mutex; /* guards the rest, and the terminal */
+  size_t totals[OUTCOMES];
+  const char *last_failure;
+} warming;
+
+static void clear_progress(const warming *work) {
+  if (work->shows_progress) fputs("\r\033[K", stderr);
+}
+
+static void finish(warming *work, job *done, outcome result, const char *failure) {
+  pthread_mutex_lock(&work->mutex);
+  work->totals[done->result]--;
+  work->totals[done->result = result]++;
+  clear_progress(work);
+  if (failure) {
+    done->failure = must(strdup(failure));
+    /* A mistake in a kernel is the same for each of its targets. */
+    bool repeated = work->last_failure && !strcmp(work->last_failure, failure);
+    if (!repeated) complain("%s", failure);
+    if (done->spec) complain("%s failed for %s", done->name, done->target);
+    work->last_failure = done->failure;
+  }
+  if (work->shows_progress && done->spec)
+    fprintf(stderr, "[%zu/%zu] %.40s for %s", work->count - work->totals[SKIPPED], work->count,
+            done->name, done->target);
+  pthread_mutex_unlock(&work->mutex);
+}
+
+/* `failure` is NULL for a job that is still to do. */
+static void add_job(warming *work, job added, const char *failure) {
+  work->jobs = grow(work->jobs, work->count, sizeof added);
+  work->jobs[work->count] = added;
+  work->totals[SKIPPED]++;
+  if (failure) finish(work, &work->jobs[work->count], FAILED, failure);
+  work->count++;
+}
+
+static kst_spec *add_kernel_jobs(warming *work, const kernel *written) {
+  const target_list *targets = &work->asked->targets;
+  if (!targets->count) targets = &written->targets;
+  kst_spec *spec = NULL;
+  kst_error error;
+  if (kernel_spec(written, &spec, &error) && !targets->count) {
+    error = (kst_error){.message = "no targets; list them under \"targets:\", or give --arch"};
+    kernel_blame(written, &error);
+  }
+  if (!targets->count) add_job(work, (job){written->name}, error.message);
+  for (size_t i = 0; i < targets->count; i++)
+    add_job(work, (job){written->name, targets->items[i].name, written, spec},
+            spec ? NULL : error.message);
+  return spec;
+}
+
+static void *do_jobs(void *argument) {
+  warming *work = argument;
+  kst_library *library = work->asked->library;
+  for (size_t i = 0; !work->signal && (i = work->next++) < work->count;) {
+    job *mine = &work->jobs[i];
+    if (mine->result != SKIPPED) continue;
+    kst_error error;
+    kst_warm_outcome got = KST_WARM_CACHED;
+    kst_status status = work->asked->check
+                            ? kst_warm_check(library, mine->spec, mine->target, &error)
+                            : kst_warm(library, mine->spec, mine->target, &got, &error);
+    if (status == KST_OK) {
+      finish(work, mine, got == KST_WARM_COMPILED ? COMPILED : CACHED, NULL);
+    } else {
+      kernel_blame(mine->written, &error);
+      finish(work, mine, FAILED, error.message);
+    }
+  }
+  return NULL;
+}
+
+/* The first signal lets running compiles finish and be stored; a second ends the process. */
+static void *watch_signals(void *argument) {
+  warming *work = argument;
+  int number = 0;
+  sigwait(&work->signals, &number);
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+  work->signal = number;
+  pthread_mutex_lock(&work->mutex);
+  clear_progress(work);
+  complain("stopping after the compiles that are under way");
+  pthread_mutex_unlock(&work->mutex);
+  pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
+  sigwait(&work->signals, &number);
+  _exit(128 + number);
+}
+
+static size_t count_cores(void) {
+  cpu_set_t cores;
+  return (size_t)(sched_getaffinity(0, sizeof cores, &cores) ? sysconf(_SC_NPROCESSORS_ONLN)
+                                                             : CPU_COUNT(&cores));
+}
+
+static void run_jobs(warming *work) {
+  size_t wanted = work->asked->jobs ? work->asked->jobs : count_cores(), started = 0;
+  if (wanted > work->totals[SKIPPED]) wanted = work->totals[SKIPPED];
+  pthread_t *threads = must(calloc(wanted + 1, sizeof *threads));
+  while (started + 1 < wanted && !pthread_create(&threads[started], NULL, do_jobs, work)) started++;
+  do_jobs(work);
+  while (started) pthread_join(threads[--started], NULL);
+  free(threads);
+}
+
+static void run_jobs_until_signalled(warming *work) {
+  static const int numbers[] = {SIGINT, SIGTERM};
+  sigemptyset(&work->signals);
+  for (size_t i = 0; i < COUNT(numbers); i++) {
+    struct sigaction action;
+    sigaction(numbers[i], NULL, &action);
+    if (action.sa_handler != SIG_IGN) sigaddset(&work->signals, numbers[i]);
+  }
+  pthread_t watcher;
+  pthread_sigmask(SIG_BLOCK, &work->signals, NULL);
+  bool watched = !pthread_create(&watcher, NULL, watch_signals, work);
+  if (!watched) pthread_sigmask(SIG_UNBLOCK, &work->signals, NULL);
+  run_jobs(work);
+  if (watched) {
+    pthread_cancel(watcher);
+    pthread_join(watcher, NULL);
+  }
+  pthread_sigmask(SIG_UNBLOCK, &work->signals, NULL);
+}
+
+/* Under a small limit, later kernels push earlier ones out of the file. */
+static void fail_evicted(warming *work) {
+  const char *file = kst_cache_file(work->asked->library, 0, NULL);
+  kst_setting alone[] = {{"cache", file}, {"cache_readonly", ""}, {"cuda", work->asked->cuda}};
+  kst_library *library = NULL;
+  kst_error error;
+  size_t count = COUNT(alone) - !work->asked->cuda;
+  must(kst_library_create(alone, count, &library, &error) == KST_OK ? library : NULL);
+  for (job *at = work->jobs; at < work->jobs + work->count; at++) {
+    if ((at->result != COMPILED && at->result != CACHED) ||
+        kst_warm_check(library, at->spec, at->target, &error) == KST_OK)
+      continue;
+    refuse(&error, file, 0, "not all of these kernels fit; raise KSTITCH_CACHE_LIMIT");
+    finish(work, at, FAILED, error.message);
+  }
+  kst_library_free(library);
+}
+
+static void report(const warming *work) {
+  const size_t *totals = work->totals;
+  clear_progress(work);
+  if (!work->asked->json) {
+    printf("%zu compiled, %zu cached, %zu failed", totals[COMPILED], totals[CACHED],
+           totals[FAILED]);
+    if (totals[SKIPPED]) printf(", %zu not started", totals[SKIPPED]);
+    putchar('\n');
+    return;
+  }
+  json out = {0};
+  json_open(&out, NULL, '{');
+  json_number(&out, "compiled", (int64_t)totals[COMPILED]);
+  json_number(&out, "cached", (int64_t)totals[CACHED]);
+  json_number(&out, "failed", (int64_t)totals[FAILED]);
+  json_number(&out, "not_started", (int64_t)totals[SKIPPED]);
+  json_open(&out, "failures", '[');
+  for (const job *at = work->jobs; at < work->jobs + work->count; at++) {
+    if (!at->failure) continue;
+    json_open(&out, NULL, '{');
+    json_text(&out, "kernel", at->name);
+    json_text(&out, "target", at->target);
+    json_text(&out, "message", at->failure);
+    json_close(&out, '}');
+  }
+  json_close(&out, ']');
+  json_close(&out, '}');
+}
+
+/* A file that cannot be read counts as one failure. */
+static kst_listing *read_kernels(warming *work, kernel_list *kernels) {
+  const request *asked = work->asked;
+  kst_error error;
+  for (size_t i = 0; i < asked->operand_count; i++)
+    if (!kernels_add_manifest(kernels, asked->operands[i], &error))
+      add_job(work, (job){0}, error.message);
+  kst_listing *listing = NULL;
+  if (asked->from &&
+      kst_cache_list(asked->library, asked->from, KST_LIST_VERIFY, &listing, &error) != KST_OK)
+    add_job(work, (job){0}, error.message);
+  for (size_t damaged = listing ? kernels_add_listing(kernels, listing) : 0; damaged; damaged--) {
+    refuse(&error, asked->from, 0, "a row is damaged, so its kernel cannot be rebuilt");
+    add_job(work, (job){0}, error.message);
+  }
+  return listing;
+}
+
+int run_warm(const request *asked) {
+  if (!asked->operand_count && !asked->from) {
+    complain("expected a manifest, or --from and a cache file");
+    return EXIT_USAGE;
+  }
+  warming work = {asked, .shows_progress = isatty(STDERR_FILENO),
+                  .mutex = PTHREAD_MUTEX_INITIALIZER};
+  kernel_list kernels = {0};
+  kst_listing *listing = read_kernels(&work, &kernels);
+  kst_spec **specs = must(calloc(kernels.count + 1, sizeof(kst_spec *)));
+  for (size_t i = 0; i < kernels.count; i++) specs[i] = add_kernel_jobs(&work, &kernels.items[i]);
+  run_jobs_until_signalled(&work);
+  if (!asked->check && work.totals[COMPILED] + work.totals[CACHED]) fail_evicted(&work);
+  report(&work);
+
+  for (size_t i = 0; i < work.count; i++) free(work.jobs[i].failure);
+  for (size_t i = 0; i < kernels.count; i++) kst_spec_free(specs[i]);
+  free(work.jobs);
+  free(specs);
+  kernels_free(&kernels);
+  kst_listing_free(listing);
+  if (work.signal) {
+    fflush(stdout);
+    raise(work.signal); /* so that a shell's loop stops too */
+  }
+  return work.totals[FAILED] || work.totals[SKIPPED] ? EXIT_FAILURE : EXIT_SUCCESS;
+}
