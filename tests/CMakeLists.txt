@@ -27,6 +27,11 @@ foreach(source IN LISTS tests)
 endforeach()
 include(device/link.cmake)
 
+target_link_libraries(test_manifest PRIVATE kstitch_manifest test_support)
+target_link_libraries(test_round_trip PRIVATE kstitch_manifest test_support)
+add_dependencies(test_command kstitch_cli)
+add_subdirectory(fuzz)
+
 set(on_simulator ${CMAKE_COMMAND} -E env KSTITCH_DEVICE=sim)
 get_directory_property(examples DIRECTORY ../examples BUILDSYSTEM_TARGETS)
 foreach(example IN LISTS examples)
