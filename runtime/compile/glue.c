@@ -1,5 +1,7 @@
 #include "compile/glue.h"
 
+#include <stdlib.h>
+
 #include "spec/iterator.h"
 
 /* Names are qualified, so that no name of the user's can hide them. */
@@ -71,13 +73,17 @@ static void write_ltoir_declarations(const kst_function *function, kst_text *out
 
 static kst_status write_expression(const kst_spec *spec, const kst_function *function,
                                    kst_text *out, kst_error *error) {
-  kst_text_add(out, "KST_DEVICE kst_out kst_expression(int");
-  write_operands(&function->signature, "const ", out);
-  write_state(spec, function, ", ", "", out);
   bool gives = function->signature.result;
-  return kst_snippet_write(out, &function->snippet,
-                           gives ? ") { return ::kst::to<kst_out>::from(" : ") {",
-                           gives ? "); }" : "; }", error);
+  kst_text head = {0};
+  kst_text_add(&head, "KST_DEVICE kst_out kst_expression(int");
+  write_operands(&function->signature, "const ", &head);
+  write_state(spec, function, ", ", "", &head);
+  kst_text_add(&head, gives ? ") { return ::kst::to<kst_out>::from(" : ") {");
+  kst_status status = head.failed ? kst_fail_memory(error)
+                                  : kst_snippet_write(out, &function->snippet, head.data,
+                                                      gives ? "); }" : "; }", error);
+  free(head.data);
+  return status;
 }
 
 static kst_status write_snippet(const kst_spec *spec, const kst_function *function, kst_text *out,
