@@ -35,7 +35,6 @@ static long line_of(const char *words) {
 }
 
 static void an_expression_stands_in_its_glue_after_its_headers(void **state) {
-  (void)state;
   kst_snippet snippet = {
       "op", "mine.cu", "a + b // no newline\n#include <a>",
       HEADERS({"a", "first"}, {"b", "#include <a>\n#include <c>"}, {"c", "second"})};
@@ -48,7 +47,6 @@ static void an_expression_stands_in_its_glue_after_its_headers(void **state) {
 }
 
 static void lines_keep_their_numbers(void **state) {
-  (void)state;
   assert_ok(write_with("one /*\n\n*/ three\nfo\\\nur\nR\"(\n)\"\n#include \"h\"\nnine\n#if 0\n"
                        "#define A\n#endif\nthirteen\n#line 70 \"other\"\nseventy",
                        HEADERS({"h", "\n\n\n\ninside"})));
@@ -62,7 +60,6 @@ static void lines_keep_their_numbers(void **state) {
 }
 
 static void a_label_cannot_leave_its_quotes(void **state) {
-  (void)state;
   out.length = 0;
   kst_snippet snippet = {"op", "a\"\n#include <x>?\?/\\", "x"};
   assert_ok(kst_snippet_write(&out, &snippet, "", "", &error));
@@ -70,7 +67,6 @@ static void a_label_cannot_leave_its_quotes(void **state) {
 }
 
 static void every_spelling_of_an_include_is_seen(void **state) {
-  (void)state;
   static const char *const spellings[] = {"#include \"h\"",
                                           "  #  include<h>",
                                           "%:include <h>",
@@ -95,7 +91,6 @@ static void every_spelling_of_an_include_is_seen(void **state) {
 }
 
 static void comments_and_literals_hold_no_directives(void **state) {
-  (void)state;
   assert_ok(write_alone("/*\n#include <a> { */\n// __TIME__ \\\n#include <b>\n"
                         "f(\"__DATE__ }\", '}', u8R\"x(\n#include \"c\" )\" \\\n)x\", \"?\?/\");"));
   assert_int_equal(occurrences("\n#include"), 0);
@@ -103,7 +98,6 @@ static void comments_and_literals_hold_no_directives(void **state) {
 }
 
 static void built_in_headers_are_dropped_unless_supplied(void **state) {
-  (void)state;
   assert_ok(write_with("#include <stdint.h>\n#include \"math.h\"\n#include <float.h>",
                        HEADERS({"float.h", "supplied"})));
   assert_int_equal(occurrences("include"), 0);
@@ -111,7 +105,6 @@ static void built_in_headers_are_dropped_unless_supplied(void **state) {
 }
 
 static void mistakes_are_refused_with_name_and_line(void **state) {
-  (void)state;
   static const char *const cases[][2] = {
       {"#include NAME", "the header's own name"},
       {"#include \"/some/file.h\"", "/some/file.h is not built in"},
@@ -150,7 +143,6 @@ static void mistakes_are_refused_with_name_and_line(void **state) {
 }
 
 static void a_refusal_under_a_condition_is_left_to_the_compiler(void **state) {
-  (void)state;
   assert_ok(write_alone("#ifdef _WIN32\n#include <windows.h>\n#endif"));
   assert_int_equal(occurrences("#include"), 0);
   assert_int_equal(line_of("#error \"windows.h is not built in"), 2);
@@ -160,7 +152,6 @@ static void a_refusal_under_a_condition_is_left_to_the_compiler(void **state) {
 }
 
 static void branches_may_hold_prose_and_halves_of_brackets(void **state) {
-  (void)state;
   assert_ok(
       write_alone("#if 0\n:) it isn't /* done {\n#endif\n"
                   "#if A\nint f() {\n#elif B\nint f(int) {\n#else\nint g() {\n#endif\n}\n"
@@ -169,14 +160,12 @@ static void branches_may_hold_prose_and_halves_of_brackets(void **state) {
 }
 
 static void c_linkage_becomes_cpp_linkage(void **state) {
-  (void)state;
   assert_ok(write_alone("#define API extern \"C\"\nextern /**/\n\"C\" int f(); g(\"C\");"));
   assert_int_equal(occurrences("\"C++\""), 2);
   assert_contains(out.data, "g(\"C\")");
 }
 
 static void macros_and_packing_end_with_the_snippet(void **state) {
-  (void)state;
   assert_ok(write_alone("#define T int\n#undef M_PI\n#pragma pack(1)\n#pragma GCC poison x\nEND"));
   const char *rest = strstr(out.data, "END");
   assert_contains(rest, "#undef T\n");
@@ -186,7 +175,6 @@ static void macros_and_packing_end_with_the_snippet(void **state) {
 }
 
 static void guarded_headers_may_include_each_other(void **state) {
-  (void)state;
   assert_ok(
       write_with("#include <lib/a.h>\n#include <lib/b.h>\n#include <lib/a.h>",
                  HEADERS({"lib/a.h", "#pragma once\n#include \"b.h\"\nfirst"}, {"b.h", "wrong"},
@@ -199,7 +187,6 @@ static void guarded_headers_may_include_each_other(void **state) {
 }
 
 static void a_header_is_repeated_whenever_it_could_matter(void **state) {
-  (void)state;
   static const char twice[] = "#include <h>\n#include <h>";
   static const char guarded[] = "#ifndef H\n#define H\nbody\n#endif";
   static const char *const cases[][2] = {
@@ -232,7 +219,6 @@ static kst_status write_chain(size_t count, bool guarded) {
 }
 
 static void size_and_depth_are_limited(void **state) {
-  (void)state;
   assert_ok(write_chain(KST_MAX_SNIPPET_NESTING, true));
   assert_in_range(out.length, 1, 64 * 1024);
   assert_fails(write_chain(KST_MAX_SNIPPET_NESTING + 1, true), KST_LIMIT, "more than 64 deep");
@@ -245,7 +231,6 @@ static void size_and_depth_are_limited(void **state) {
 }
 
 static void no_jumble_of_tokens_lets_an_include_through(void **state) {
-  (void)state;
   static const char *const parts[] = {
       "#",  "%:", "include", "<x>", "\"", "'",    "\\",       "\n",
       "\n", "/",  "*",       "/*",  "*/", "R\"(", ")\"",      "?",
