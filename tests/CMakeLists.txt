@@ -38,6 +38,9 @@ foreach(example IN LISTS examples)
   kstitch_test(${example} ${on_simulator} $<TARGET_FILE:${example}>)
 endforeach()
 
+kstitch_test(line_stats_files ${on_simulator} tests/examples/line_stats.sh
+             $<TARGET_FILE:example_line_stats>)
+
 kstitch_test(interface tests/install/interface.sh $<TARGET_FILE:kstitch>
              $<TARGET_FILE:kstitch_static>)
 # A sanitized library links only into sanitized programs.
