@@ -1,5 +1,6 @@
 /* What a warm run costs in calls, what long use leaves behind, and a driver as old as a TX2's. */
 #include <malloc.h>
+#include <stdlib.h>
 
 #include "compile/store.h"
 #include "device/module.h"
@@ -39,6 +40,8 @@ static void assert_flat(usage before) {
   usage after = measure_usage();
   assert_int_equal(after.objects, before.objects);
   assert_in_range(after.heap, 1, before.heap + (on_gpu() ? 512 << 10 : 4 << 10));
+  /* A GPU's free memory is every process's, so it tells nothing while other tests run. */
+  if (on_gpu() && !getenv("KSTITCH_TEST_ALONE")) return;
   assert_true(after.free_on_device + (on_gpu() ? 4 << 20 : 0) >= before.free_on_device);
 }
 
