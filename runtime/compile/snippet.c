@@ -197,9 +197,8 @@ static kst_status write_code(writer *w, const char *line) {
 
 /* The prelude's whole #define line, or an empty token. */
 static kst_token prelude_definition(kst_token name) {
-  const kst_template *prelude = kst_templates;
-  while (strcmp(prelude->name, "prelude.cuh") != 0) prelude++;
-  for (const char *at = prelude->text; (at = strstr(at, "\n#define ")); at++) {
+  const char *prelude = kst_template_text("prelude.cuh");
+  for (const char *at = prelude; (at = strstr(at, "\n#define ")); at++) {
     const char *cursor = at + strlen("\n#define ");
     if (strncmp(cursor, name.text, name.length) == 0 && !kst_is_word_character(cursor[name.length]))
       return (kst_token){at + 1, strcspn(at + 1, "\n") + 1};

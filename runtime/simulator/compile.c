@@ -16,8 +16,8 @@
 #include "compile/templates.h"
 #include "simulator/simulator.h"
 
-/* Linking no runtime takes half off a small compile, and keeps a sanitizer that the program lacks
- * from ending it: the load fails instead. */
+/* -Og runs faster than -O0 and compiles faster than -O1. Linking no runtime saves time, and keeps a
+ * sanitizer that the program lacks from ending it: the load fails instead. */
 static const char fixed_flags[] =
     "-std=c++14 -Og -pipe -shared -fPIC -nostdlib -fvisibility=hidden -fwrapv -fno-strict-aliasing "
     "-ffp-contract=off -fno-math-errno -fno-exceptions -fno-rtti -fno-threadsafe-statics "
@@ -78,19 +78,13 @@ static kst_status fail_file(const char *path, kst_error *error) {
                   path);
 }
 
-static const char *template_text(const char *name) {
-  const kst_template *found = kst_templates;
-  while (strcmp(found->name, name) != 0) found++;
-  return found->text;
-}
-
 static kst_status write_source(const char *path, const char *source, kst_error *error) {
   FILE *file = fopen(path, "we");
   if (!file) return fail_file(path, error);
   static const char *const built_in[] = {"simulator/link.h", "simulator/language.cuh",
                                          "simulator/mathematics.cuh"};
   for (size_t i = 0; i < KST_COUNT(built_in); i++)
-    fprintf(file, "#line 1 \"%s\"\n%s", built_in[i], template_text(built_in[i]));
+    fprintf(file, "#line 1 \"%s\"\n%s", built_in[i], kst_template_text(built_in[i]));
   fprintf(file, "#line 1 \"stitched source\"\n%s\n", source);
   bool failed = ferror(file);
   return fclose(file) != 0 || failed ? fail_file(path, error) : KST_OK;

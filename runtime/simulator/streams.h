@@ -40,6 +40,6 @@ int kst_sim_unsafe(void);
 
 /* An empty graph, or NULL if memory ran out; and adding a copy of work to one. */
 kst_sim_object *kst_sim_create_graph(void);
-int kst_sim_record(kst_sim_object *graph, const kst_sim_work *work);
+int kst_sim_record(kst_sim_object *object, const kst_sim_work *work);
 
 #endif

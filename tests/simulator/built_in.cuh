@@ -39,7 +39,7 @@ __device__ void check_mathematics() {
   assert(sinpif(two) == 0 && cospif(two + 0.5f) == 0 && cospi(3.) == -1 && sinpi(-2.5) == -1);
   assert(min(not_a_number, 1.f) == 1 && max(1.f, not_a_number) == 1 && max(-1, 1u) == ~0u);
   assert(min(-1L, 1L) == -1 && abs(-2.5) == 2.5 && abs(-3LL) == 3);
-  assert(isnan(not_a_number) && isinf(two / 0) && !isfinite(two / 0) && signbit(-0.));
+  assert(isnan(not_a_number) && isinf(1 / (two - 2)) && !isfinite(1 / (two - 2)) && signbit(-0.));
   assert(__saturatef(not_a_number) == 0 && __saturatef(two) == 1);
   assert(__float2int_rn(2.5f) == 2 && __float2int_rd(-0.5f) == -1 && __float2uint_ru(0.1f) == 1);
   assert(__float2int_rz(3e9f) == 2147483647 && __double2ull_rz(-1) == 0);

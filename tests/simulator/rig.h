@@ -16,14 +16,12 @@
 /* Tests run from the repository's root, so `kernels` can include files by that path. */
 static inline kst_status compile(const kst_setting *options, size_t count, const char *kernels,
                                  kst_binary *binary) {
-  const kst_template *intrinsics = kst_templates;
-  while (strcmp(intrinsics->name, "intrinsics_simulator.cuh") != 0) intrinsics++;
   kst_text source = {0};
   kst_text_format(&source,
                   "%s\nnamespace kst { struct slots { int number; }; }\n"
                   "struct array { unsigned *data; };\n"
                   "#define KERNEL(name) KST_KERNEL(name, 256, 2, array)\n%s",
-                  intrinsics->text, kernels);
+                  kst_template_text("intrinsics_simulator.cuh"), kernels);
   kst_library *library = NULL;
   assert_ok(kst_library_create(options, count, &library, &error));
   kst_status status = kst_simulator_compile(library, &(kst_program){source.data}, binary, &error);
