@@ -5,6 +5,7 @@ project(kstitch VERSION ${version} LANGUAGES C)
 
 option(KSTITCH_TESTS "Build the tests" OFF)
 option(KSTITCH_EXAMPLES "Build the examples, as the tests also do" OFF)
+option(KSTITCH_BENCH "Build the benchmark, which needs nvcc and CCCL" OFF)
 option(KSTITCH_WERROR "Treat warnings as errors" OFF)
 set(KSTITCH_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -67,6 +68,9 @@ add_subdirectory(cli)
 
 if(KSTITCH_EXAMPLES OR KSTITCH_TESTS)
   add_subdirectory(examples)
+endif()
+if(KSTITCH_BENCH)
+  add_subdirectory(bench)
 endif()
 if(KSTITCH_TESTS)
   enable_testing()

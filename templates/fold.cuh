@@ -93,30 +93,41 @@ struct start<Spec, absent> {
 template <class Spec>
 struct conclusion : start<Spec> {
   using op = typename Spec::op;
+  using T = accumulator_of<Spec>;
   using result = typename Spec::output::value;
+  static constexpr bool finishes = !same<typename Spec::finish, absent>::value;
   result empty;
 
-  KST_DEVICE conclusion(const slots &s) : start<Spec>(s), empty(Spec::empty::get(s)) {}
+  // With no finishing step all empty segments give one result, and `of` needs no branch.
+  KST_DEVICE conclusion(const slots &s) : start<Spec>(s), empty(Spec::empty::get(s)) {
+    if (!finishes && !Spec::empty::given(s)) empty = finish(s, of_nothing(), 0, 0, 0);
+  }
 
-  template <class T>
-  static KST_DEVICE T finish(absent *, const slots &, const T &x, int64, int64) {
+  KST_DEVICE T of_nothing() const { return this->init.present ? T(this->init.value) : op::identity(); }
+
+  template <class X>
+  static KST_DEVICE X step(absent *, const slots &, const X &x, int64, int64) {
     return x;
   }
-  template <class Finish, class T>
-  static KST_DEVICE typename Finish::result finish(Finish *, const slots &s, const T &x,
-                                                   int64 index, int64 length) {
+  template <class Finish, class X>
+  static KST_DEVICE typename Finish::result step(Finish *, const slots &s, const X &x, int64 index,
+                                                 int64 length) {
     return Finish::call(s, x, index, length);
+  }
+  static KST_DEVICE result finish(const slots &s, const T &total, int64 index, int64 begin,
+                                  int64 length) {
+    auto folded = op::template conclude<typename Spec::folded>(total, begin, length);
+    return convert<result>(step((typename Spec::finish *)nullptr, s, folded, index, length));
   }
 
   // `fold` is not used if `length` is 0. `index` counts from the run's first segment.
-  KST_DEVICE result of(const slots &s, const accumulator_of<Spec> &fold, int64 index, int64 begin,
-                       int64 length) const {
-    if (!length && Spec::empty::given(s)) return empty;
-    auto total = this->init;
-    if (length) absorb<op>(s, total, fold);
-    auto folded = op::template conclude<typename Spec::folded>(
-        total.present ? total.value : op::identity(), begin, length);
-    return convert<result>(finish((typename Spec::finish *)nullptr, s, folded, index, length));
+  KST_DEVICE result of(const slots &s, T fold, int64 index, int64 begin, int64 length) const {
+    if (!length && (!finishes || Spec::empty::given(s))) return empty;
+    if (!length)
+      fold = of_nothing();
+    else if (this->init.present)
+      fold = op::call(s, this->init.value, fold);
+    return finish(s, fold, index, begin, length);
   }
 };
 

@@ -87,12 +87,21 @@ struct array : itemwise<array<T, At>, T> {
            i + Strip::span <= given(s).count && (given(s).address + i * sizeof(T)) % Bytes == 0;
   }
 
+  template <class Strip, class Visit>
+  static KST_DEVICE void each_place(const slots &s, int64 i, unsigned live, Visit visit) {
+    char *place = (char *)at(s, i);
+    KST_EACH(k, Strip::items) {
+      if (live >> k & 1) visit(k, (T *)place);
+      place += (Strip::place(k + 1) - Strip::place(k)) * given(s).stride;
+    }
+  }
+
   // A chunk may bring along items that are not live, but never any from outside the array.
   template <class Strip>
   static KST_DEVICE void load(const slots &s, int64 i, unsigned live, T *xs) {
     using both = chunked<T, Strip>;
     if (!is_wide<Strip, both::bytes>(s, i))
-      return itemwise<array, T>::template load<Strip>(s, i, live, xs);
+      return each_place<Strip>(s, i, live, [&](int k, T *place) { xs[k] = *place; });
     both loaded;
     auto from = (const chunk<both::bytes> *)((const T *)s.word[At / 8] + i);
     KST_EACH(c, both::count) if (live & both::items_in(c)) loaded.part[c] = from[both::place(c)];
@@ -103,7 +112,7 @@ struct array : itemwise<array<T, At>, T> {
   static KST_DEVICE void store(const slots &s, int64 i, unsigned live, const T *xs) {
     using both = chunked<T, Strip>;
     if (live != Strip::all || !is_wide<Strip, both::bytes>(s, i))
-      return itemwise<array, T>::template store<Strip>(s, i, live, xs);
+      return each_place<Strip>(s, i, live, [&](int k, T *place) { *place = xs[k]; });
     both stored;
     KST_EACH(k, Strip::items) stored.item[k] = xs[k];
     auto to = (chunk<both::bytes> *)((T *)s.word[At / 8] + i);

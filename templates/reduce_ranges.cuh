@@ -13,7 +13,7 @@ KST_DEVICE accumulator_of<Spec> fold_ranges(const slots &s, int64 begin, unsigne
   using op = typename Spec::op;
   using Strip = strip<Items>;
   const int lane = lane_index();
-  unsigned strips = length ? ((begin + skew) % Items + length + Items - 1) / Items : 0;
+  unsigned strips = length ? ((unsigned)(begin + skew) % Items + length + Items - 1) / Items : 0;
   const bool spread = ballot(strips > 1);
   unsigned through = spread ? warp_running_sum(strips) : lane + 1;
   unsigned before = through - (spread ? strips : 1), total = spread ? shuffle(through, 31) : 32;
@@ -32,7 +32,7 @@ KST_DEVICE accumulator_of<Spec> fold_ranges(const slots &s, int64 begin, unsigne
       count = shuffle(length, owner);
       rank = base + lane - shuffle(before, owner);
     }
-    int lead = (int)((from + skew) % Items - rank * Items);
+    int lead = (int)((unsigned)(from + skew) % Items - rank * Items);
     unsigned live = Strip::between(lead, lead + (int)count);
     typename Spec::input::value items[Items];
     Spec::input::template load<Strip>(s, from - lead, live, items);

@@ -142,10 +142,10 @@ KST_DEVICE void segmented_reduce(const kst_segmented_reduce_parameters &p, const
   sync_warp();
   const conclusion<Spec> conclude(s);
   unsigned segment = from.segment;
-  int64 origin = from.item - (from.item + p.skew) % 32;
+  int64 origin = from.item - ((from.item + p.skew) & 31);
   int low = from.item - origin, high;
   bool open = false, owes_piece = from.inside, decreases = false;
-  T carry, first_piece;
+  T carry, piece;
 
   for (;; origin += tile, low = 0) {
     high = lesser<int64>(to.item - origin, tile);
@@ -178,11 +178,11 @@ KST_DEVICE void segmented_reduce(const kst_segmented_reduce_parameters &p, const
 
     // Each lane takes a segment, so that the results' stores coalesce.
     if (owes_piece && ended) {
-      first_piece = storage.through((unsigned)(way.offset(++segment) - origin - 1) % tile);
+      piece = storage.through((unsigned)(way.offset(++segment) - origin - 1) % tile);
       owes_piece = false;
       ended--;
     }
-#pragma unroll 2
+#pragma unroll 1
     for (unsigned i = segment + lane; i < segment + ended; i += 32) {
       int64 begin = way.offset(i), end = way.offset(i + 1);
       decreases |= end < begin;
@@ -201,8 +201,8 @@ KST_DEVICE void segmented_reduce(const kst_segmented_reduce_parameters &p, const
     unsigned i = side ? to.segment : from.segment;
     int64 begin = way.bounded(i), end = way.bounded(i + 1);
     unsigned holder = (uint64)way.position(lane ? end - 1 : begin, i) / way.share_length;
-    auto whole = join<op>(p, s, share, shuffle(holder, 0), shuffle(holder, 1),
-                          side ? storage.through((unsigned)(high - 1) % tile) : first_piece);
+    if (side) piece = storage.through((unsigned)(high - 1) % tile);
+    auto whole = join<op>(p, s, share, shuffle(holder, 0), shuffle(holder, 1), piece);
     if (whole.present && lane == 0)
       Spec::output::write(s, i,
                           conclude.of(s, whole.value, p.first_segment + i, begin, end - begin));

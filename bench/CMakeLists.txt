@@ -1,0 +1,14 @@
+set(CMAKE_CUDA_ARCHITECTURES 90 CACHE STRING "The architecture that the peers are built for")
+enable_language(CUDA)
+find_package(CUDAToolkit REQUIRED)
+find_path(CCCL_INCLUDE_DIR cub/version.cuh REQUIRED NO_DEFAULT_PATH DOC "CCCL 3.4 or later")
+
+# The host compiler's warnings are for the library, not for nvcc's output.
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
+file(GLOB suites CONFIGURE_DEPENDS *.cu)
+add_executable(bench ${suites})
+set_target_properties(bench PROPERTIES CUDA_STANDARD 17)
+target_compile_options(bench PRIVATE --extended-lambda --expt-relaxed-constexpr
+                                     -I${CCCL_INCLUDE_DIR})
+target_include_directories(bench PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(bench PRIVATE kstitch CUDA::cuda_driver SQLite::SQLite3)

@@ -1,0 +1,130 @@
+"""Cold compiles of a custom operator, beside NVIDIA's c.parallel through cuda.compute.
+
+usage: compile.py LIBRARY [ALGORITHM...]
+
+Each side runs in a process of its own with the context open and no cache. The first compile also
+loads the compiler; "next" is the median of three further operators.
+"""
+
+import ctypes
+import importlib.util
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+EXPRESSIONS = ["a + b", "fmaxf(a, b)", "a * b", "fminf(a, b)"]
+
+# The further settings, and the target: how many times faster than the peer.
+CASES: dict[str, tuple[dict[str, str], int]] = {
+    "reduce": ({}, 10),
+    "segmented_reduce": ({"offsets": "int32"}, 7),
+}
+
+
+class Setting(ctypes.Structure):
+    _fields_ = (("key", ctypes.c_char_p), ("value", ctypes.c_char_p), ("size", ctypes.c_uint64))
+
+
+def our_compiler(path: str, algorithm: str) -> Callable[[str], Callable[[], object]]:
+    kstitch = ctypes.CDLL(path)
+
+    def create(function: str, *arguments: object) -> ctypes.c_void_p:
+        handle, error = ctypes.c_void_p(), ctypes.create_string_buffer(4096)
+        if getattr(kstitch, function)(*arguments, ctypes.byref(handle), error):
+            sys.exit(error.raw[256:].split(b"\0")[0].decode())
+        return handle
+
+    def settings(values: dict[str, str]) -> tuple[object, ctypes.c_size_t]:
+        rows = [Setting(key.encode(), value.encode()) for key, value in values.items()]
+        return (Setting * len(rows))(*rows), ctypes.c_size_t(len(rows))
+
+    library = create("kst_library_create", *settings({"cache": "off", "device": "gpu"}))
+    stream = create("kst_stream_create", library, None)
+
+    def prepare(expression: str) -> Callable[[], object]:
+        spec = {"algorithm": algorithm, "input": "float32", "op.expr": expression}
+        given = settings(spec | CASES[algorithm][0])
+        return lambda: create("kst_plan_create", stream, create("kst_spec_create", *given))
+
+    return prepare
+
+
+def peer_compiler(algorithm: str) -> Callable[[str], Callable[[], object]]:
+    import cupy
+    import numpy
+    from cuda import compute
+    from cuda.core import Device, Program, ProgramOptions
+
+    items, offsets = cupy.empty(8, "float32"), cupy.empty(8, "int32")
+    init = numpy.zeros(1, "float32")
+    builders: dict[str, Callable[..., Any]] = {
+        "reduce": lambda **given: compute.make_reduce_into(h_init=init, **given),
+        "segmented_reduce": lambda **given: compute.make_segmented_reduce(
+            start_offsets_in=offsets, end_offsets_in=offsets, h_init=init, **given
+        ),
+    }
+
+    # The operator's own compile to LTO-IR, and the loading of NVRTC with it, are not counted.
+    def prepare(expression: str) -> Callable[[], object]:
+        source = f"""extern "C" __device__ void op(void *x, void *y, void *out) {{
+            float a = *(float *)x, b = *(float *)y; *(float *)out = {expression}; }}"""
+        options = ProgramOptions(
+            arch=f"sm_{Device().arch}", relocatable_device_code=True, link_time_optimization=True
+        )
+        ltoir = bytes(Program(source, "c++", options).compile("ltoir").code)
+        op = compute.op.RawOp(ltoir=ltoir, name="op")
+        return lambda: builders[algorithm](d_in=items, d_out=items, op=op)
+
+    return prepare
+
+
+def time_side(side: str, algorithm: str) -> None:
+    prepare = peer_compiler(algorithm) if side == "peer" else our_compiler(side, algorithm)
+    times = []
+    for expression in EXPRESSIONS:
+        build = prepare(expression)
+        start = time.perf_counter()
+        build()
+        times.append(1e3 * (time.perf_counter() - start))
+    print(json.dumps([times[0], statistics.median(times[1:])]))
+
+
+def start(side: str, algorithm: str) -> subprocess.Popen[bytes]:
+    command = [sys.executable, __file__, "--side", side, algorithm]
+    environment = os.environ | {"CUDA_CACHE_DISABLE": "1"}
+    return subprocess.Popen(command, stdout=subprocess.PIPE, env=environment)
+
+
+def result(process: subprocess.Popen[bytes]) -> list[float]:
+    output = process.communicate()[0]
+    return [float("nan")] * 2 if process.returncode else json.loads(output)
+
+
+def main(library: str, *chosen: str) -> None:
+    names = chosen or tuple(CASES)
+    if not importlib.util.find_spec("cuda.compute"):
+        print("cuda.compute is not installed, so the peer's times are missing")
+    # A compile takes one core, so all run at once.
+    started = [(name, start(library, name), start("peer", name)) for name in names]
+    for name, ours, theirs in started:
+        (first, later), (peer_first, peer_later) = result(ours), result(theirs)
+        ratio, target = peer_later / later, CASES[name][1]
+        print(
+            f"{name:20} first {first:.0f} next {later:.0f} ms; c.parallel first {peer_first:.0f} "
+            f"next {peer_later:.0f} ms; {ratio:.1f}x"
+            + (f" (MISSES {target})" if ratio < target else "")
+        )
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    if sys.argv[1] == "--side":
+        time_side(*sys.argv[2:])
+    else:
+        main(*sys.argv[1:])

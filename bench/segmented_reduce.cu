@@ -1,0 +1,136 @@
+// segmented_reduce beside CUB and the floor, in every form, over every shape.
+#include <cub/device/device_segmented_reduce.cuh>
+
+#include "folds.cuh"
+#include "shapes.cuh"
+
+enum class form { offsets, ranges, fixed };
+
+struct timing {
+  double ours, floor, cub, hinted;
+};
+
+static settings settings_of(form kind) {
+  settings spec = {{"algorithm", "segmented_reduce"}};
+  if (kind == form::offsets) return spec + settings{{"offsets", "int32"}};
+  return kind == form::fixed ? spec : spec + settings{{"begin", "int32"}, {"end", "int32"}};
+}
+
+template <class Fold>
+timing time_case(const Fold &fold, form kind, const shape &lengths, uint64_t items) {
+  using R = typename Fold::result;
+  const segments cut = make_segments(lengths, items);
+  const int *begin = cut.offsets.data;
+  auto ends = generate<int>(kind == form::ranges ? cut.count : 0,
+                            [=] __device__(uint64_t i) { return begin[i + 1]; });
+  const int *end = kind == form::ranges ? ends.data : begin + 1;
+  device_array<R> output(cut.count);
+  const R init = Fold::identity();
+  arguments given = fold.input() + arguments{output.as("output", fold.result_type),
+                                             {"init", fold.result_type, &init}};
+  if (kind == form::offsets) given.push_back(cut.offsets.as("offsets", "int32"));
+  if (kind == form::fixed) given.push_back({"length", nullptr, nullptr, cut.longest});
+  if (kind == form::ranges)
+    given = given + arguments{{"begin", "int32", begin, cut.count}, ends.as("end", "int32")};
+
+  const plan ours(settings_of(kind) + fold.spec());
+  ours.run(given);
+  require(same_bytes(output.data, fold_plainly(fold, begin, cut.count, items).data, output.bytes()),
+          "wrong result for " + lengths.name);
+  double positions = kind == form::fixed ? 0 : cut.offsets.bytes() + ends.bytes();
+  timing result = {device_time([&] { ours.run(given); }),
+                   floor_time(fold.bytes() + positions + output.bytes()), NAN, NAN};
+  if constexpr (!Fold::ordered) {
+    auto in = fold.iterator();
+    typename Fold::op op;
+    // Hinted is CUB told the longest segment, through its dispatch, as c.parallel does.
+    auto with_hint = [&](size_t longest) {
+      return peer_time(with_scratch([&](void *scratch, size_t &bytes) {
+        return cub::detail::segmented_reduce::dispatch(scratch, bytes, in, output.data, cut.count,
+                                                       begin, end, op, init, longest, nullptr);
+      }));
+    };
+    if (kind == form::fixed)
+      result.cub = peer_time(with_scratch([&](void *scratch, size_t &bytes) {
+        return cub::DeviceSegmentedReduce::Reduce(scratch, bytes, in, output.data, cut.count,
+                                                  int(cut.longest), op, init);
+      }));
+    else
+      result.hinted = with_hint(cut.longest);
+    if (kind == form::offsets && std::is_same_v<Fold, float_sum>) result.cub = with_hint(0);
+  }
+  return result;
+}
+
+static void report(const std::string &name, timing t, double of_floor, double of_peer) {
+  report(name, {{"ms", t.ours},
+                {"floor", t.floor},
+                {"CUB", t.cub},
+                {"hinted", t.hinted},
+                {"of floor", t.floor / t.ours, of_floor},
+                {"x best CUB", std::fmin(t.cub, t.hinted) / t.ours, of_peer}});
+}
+
+constexpr uint64_t standard_items = 1 << 28;
+
+static suite offsets_suite("offsets", [] {
+  float_sum fold(standard_items);
+  std::vector<double> over_cub, over_hinted;
+  for (const shape &lengths : shapes) {
+    timing t = time_case(fold, form::offsets, lengths, standard_items);
+    report(lengths.name, t, lengths.kind == shape::fixed && lengths.parameter <= 4 ? 0.8 : 0.9, 0);
+    over_cub.push_back(t.cub / t.ours);
+    over_hinted.push_back(t.hinted / t.ours);
+  }
+  report("geometric mean",
+         {{"x CUB", geometric_mean(over_cub), 13}, {"x hinted", geometric_mean(over_hinted), 3.3}});
+});
+
+static suite ranges_suite("begin_end", [] {
+  float_sum fold(standard_items);
+  for (const shape &lengths : shapes)
+    report(lengths.name, time_case(fold, form::ranges, lengths, standard_items), 0.75, 0);
+});
+
+static suite fixed_suite("fixed", [] {
+  for (uint64_t length : {1, 2, 3, 4, 7, 16, 64, 100, 256, 1000, 1024, 16384, 1 << 20, 1 << 26}) {
+    uint64_t items = standard_items / length * length;
+    shape lengths = {std::to_string(length), shape::fixed, double(length)};
+    report(lengths.name, time_case(float_sum(items), form::fixed, lengths, items), 0.9, 0.97);
+  }
+});
+
+template <class Fold>
+void time_kind(const std::string &name, const Fold &fold, uint64_t items, double of_floor) {
+  for (int row : {0, 2, 4, 6, 11, 12})
+    report(name + ", " + shapes[row].name, time_case(fold, form::offsets, shapes[row], items),
+           of_floor, 0.95);
+  for (int row : {2, 6})
+    report(name + ", fixed " + shapes[row].name, time_case(fold, form::fixed, shapes[row], items),
+           of_floor, 0.95);
+}
+
+static suite types_suite("types", [] {
+  uint64_t n = standard_items;
+  time_kind("int8", summed<int8_t, int32_t>(n, "int8", "int32"), n, 0.5);
+  time_kind("int16", summed<int16_t, int32_t>(n, "int16", "int32"), n, 0.75);
+  time_kind("float64", summed<double, double>(n, "float64", "float64"), n, 0.75);
+  time_kind("struct", struct_sum(n / 4), n / 4, 0.75);
+  time_kind("ordered", composed(n), n, 0.75);
+  time_kind("misaligned", float_sum(n, 1), n, 0.75);
+  time_kind("map", mapped_sum(n), n, 0.75);
+  time_kind("zip", zipped_sum(n), n, 0.75);
+});
+
+static suite drawn_suite("drawn", [] {
+  for (uint64_t i = 0; i < 18; i++) {
+    uint64_t draw = mix(seed, i),
+             items = uint64_t(1e3 * std::pow(2e6, (i + draw % 97 / 97.0) / 18));
+    shape lengths = drawn_shape(draw, items);
+    form kind = lengths.kind == shape::fixed ? form::fixed : form(draw / 6 % 2);
+    if (kind == form::fixed) items -= items % uint64_t(lengths.parameter);
+    const char *names[] = {" offsets, ", " begin/end, ", " "};
+    report(std::to_string(items) + names[int(kind)] + lengths.name,
+           time_case(float_sum(items), kind, lengths, items), 0, 0.9);
+  }
+});
