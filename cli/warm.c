@@ -102,20 +102,21 @@ static void *do_jobs(void *argument) {
   return NULL;
 }
 
-/* The first signal lets running compiles finish and be stored; a second ends the process. */
+/* The first signal lets running compiles finish and be stored; a second ends the process.
+ * SIGRTMIN says that the work is over. */
 static void *watch_signals(void *argument) {
   warming *work = argument;
   int number = 0;
   sigwait(&work->signals, &number);
-  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+  if (number == SIGRTMIN) return NULL;
   work->signal = number;
   pthread_mutex_lock(&work->mutex);
   clear_progress(work);
   complain("stopping after the compiles that are under way");
   pthread_mutex_unlock(&work->mutex);
-  pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
   sigwait(&work->signals, &number);
-  _exit(128 + number);
+  if (number != SIGRTMIN) _exit(128 + number);
+  return NULL;
 }
 
 static size_t count_cores(void) {
@@ -137,6 +138,7 @@ static void run_jobs(warming *work) {
 static void run_jobs_until_signalled(warming *work) {
   static const int numbers[] = {SIGINT, SIGTERM};
   sigemptyset(&work->signals);
+  sigaddset(&work->signals, SIGRTMIN);
   for (size_t i = 0; i < COUNT(numbers); i++) {
     struct sigaction action;
     sigaction(numbers[i], NULL, &action);
@@ -148,7 +150,7 @@ static void run_jobs_until_signalled(warming *work) {
   if (!watched) pthread_sigmask(SIG_UNBLOCK, &work->signals, NULL);
   run_jobs(work);
   if (watched) {
-    pthread_cancel(watcher);
+    pthread_kill(watcher, SIGRTMIN);
     pthread_join(watcher, NULL);
   }
   pthread_sigmask(SIG_UNBLOCK, &work->signals, NULL);
