@@ -206,7 +206,7 @@ static void a_header_is_repeated_whenever_it_could_matter(void **state) {
 
 /* Header i includes header i + 1 twice. */
 static kst_status write_chain(size_t count, bool guarded) {
-  static char names[100][8], texts[100][128];
+  static char names[100][24], texts[100][160];
   kst_header headers[100];
   for (size_t i = 0; i < count; i++) {
     snprintf(names[i], sizeof *names, "%zu", i);
