@@ -44,7 +44,7 @@ KST_DEVICE unsigned load_fresh(const unsigned *address) { return __ldcg(address)
 
 // Asks for 16-byte aligned memory to be brought into L2. It never faults on the simulator.
 KST_DEVICE void prefetch_bytes(const void *address, unsigned bytes) {
-#if KST_HAS_BULK_COPY
+#if KST_HAS_BULK_COPY && __CUDA_ARCH__ >= 900 // an older NVRTC's PTX can stand in
   asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
 #endif
 }
