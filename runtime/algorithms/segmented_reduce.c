@@ -37,7 +37,7 @@ static void tune(const kst_spec *spec, const kst_traits *traits, kst_tuning *tun
       kst_reduction_appetite(&self->reduction, kst_items_within(128, accumulator, 16));
   appetite.name = self->begin ? "reduce_ranges" : "segmented_reduce";
   appetite.threads = 128;
-  appetite.registers += 44;
+  appetite.registers += self->begin ? 76 : 44;
   if (!self->begin) appetite.shared_bytes = appetite.items * (34 * accumulator + 32);
   kst_tuning_add(tuning, traits, appetite);
 }
