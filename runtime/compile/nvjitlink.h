@@ -17,6 +17,7 @@
   X(GetLinkedPtx, (handle, char *))                                                                \
   X(GetErrorLogSize, (handle, size_t *))                                                           \
   X(GetErrorLog, (handle, char *))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 enum { KST_NVJITLINK_INPUT_LTOIR = 3 };
 

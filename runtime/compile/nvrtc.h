@@ -22,6 +22,7 @@
   X(GetSupportedArchs, 11020, (int *))                                                             \
   X(GetLTOIRSize, 12000, (handle, size_t *))                                                       \
   X(GetLTOIR, 12000, (handle, char *))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 enum {
   KST_NVRTC_ERROR_OUT_OF_MEMORY = 1,

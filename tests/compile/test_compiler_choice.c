@@ -1,15 +1,14 @@
 /* Finding NVRTC, and choosing among several. */
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "compile/search.h"
+#include "support/folder.h"
 #include "support/toolchain.h"
 
 static void the_newest_that_knows_the_target_and_suits_the_driver_compiles(void **state) {
-  (void)state;
   static const struct {
     const char *releases, *target;
     int driver;
@@ -39,7 +38,6 @@ static void the_newest_that_knows_the_target_and_suits_the_driver_compiles(void 
 }
 
 static void a_gpu_newer_than_the_table_gets_ptx(void **state) {
-  (void)state;
   kst_traits traits = *kst_traits_find(121);
   traits.sm = 990;
   kst_target target;
@@ -54,7 +52,6 @@ static void a_gpu_newer_than_the_table_gets_ptx(void **state) {
 }
 
 static void a_dropped_target_names_the_compiler_and_the_remedy(void **state) {
-  (void)state;
   assert_fails(compile_source(library_with_nvrtc("13"), TINY_KERNEL, "sm_62", 0, NULL),
                KST_NO_COMPILER, "for sm_62");
   assert_contains(error.message, "NVRTC 13.0 at /");
@@ -63,7 +60,6 @@ static void a_dropped_target_names_the_compiler_and_the_remedy(void **state) {
 }
 
 static void an_old_driver_is_named_as_the_cause(void **state) {
-  (void)state;
   assert_fails(compile_source(library_with_nvrtc("12"), TINY_KERNEL, "compute_62", 12020, NULL),
                KST_NO_COMPILER, "a driver of CUDA 12.2 cannot load PTX of CUDA 12.9");
   assert_fails(compile_source(library_with_nvrtc("12:13"), TINY_KERNEL, "sm_62", 10020, NULL),
@@ -76,7 +72,6 @@ static kst_status limit(const char *cuda, int *version) {
 }
 
 static void the_option_cuda_only_lowers_the_drivers_version(void **state) {
-  (void)state;
   static const struct {
     const char *cuda;
     int driver, expected;
@@ -93,7 +88,6 @@ static void the_option_cuda_only_lowers_the_drivers_version(void **state) {
 }
 
 static void files_that_are_no_nvrtc_are_passed_over_with_their_reasons(void **state) {
-  (void)state;
   char list[PATH_MAX] = "/missing/libnvrtc.so.99::libm.so.6:CMakeLists.txt";
   kst_library *library = make_library(SETTINGS({"nvrtc", list}));
   assert_fails(compile_source(library, TINY_KERNEL, "sm_90", 0, NULL), KST_NO_COMPILER,
@@ -110,7 +104,6 @@ static void files_that_are_no_nvrtc_are_passed_over_with_their_reasons(void **st
 }
 
 static void each_compiler_is_described_newest_first(void **state) {
-  (void)state;
   kst_library *library = library_with_nvrtc("10.2:13:12:13");
   size_t count = 0;
   assert_ok(kst_compiler_count(library, &count, &error));
@@ -132,15 +125,6 @@ static void each_compiler_is_described_newest_first(void **state) {
   }
 }
 
-static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place) {
-  (void)about;
-  (void)kind;
-  (void)place;
-  return remove(path);
-}
-
-static void remove_tree(void *root) { nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS); }
-
 static const char *under(const char *root, const char *name) {
   char *path = NULL;
   assert_true(asprintf(&path, "%s/%s", root, name) > 0);
@@ -161,10 +145,8 @@ static void make_empty_file(const char *root, const char *name) {
 
 /* The versions are above any real one's, so these come before what this machine has. */
 static void the_search_finds_each_kind_of_install(void **state) {
-  (void)state;
-  static char root[] = "/tmp/kstitch [a]{b,c}* XXXXXX";
-  assert_non_null(mkdtemp(root));
-  release_later(remove_tree, root);
+  const char *root = folder_path("odd [a]{b,c}* name");
+  assert_int_equal(mkdir(root, 0700), 0);
   static const struct {
     const char *variable, *folder, *file;
     int version;

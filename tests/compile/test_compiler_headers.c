@@ -14,7 +14,6 @@
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 static void declarations_are_the_headers(void **state) {
-  (void)state;
   KST_NVRTC_FUNCTIONS(SAME_AS_NVRTC, nvrtcProgram)
   assert_int_equal(sizeof(nvrtcResult), sizeof(int));
   assert_int_equal(KST_NVRTC_ERROR_OUT_OF_MEMORY, NVRTC_ERROR_OUT_OF_MEMORY);
@@ -28,10 +27,7 @@ static void declarations_are_the_headers(void **state) {
 
 #else
 
-static void declarations_are_the_headers(void **state) {
-  (void)state;
-  skip();
-}
+static void declarations_are_the_headers(void **state) { skip(); }
 
 #endif
 

@@ -91,11 +91,7 @@ static void watch_first_compile(void (*check)(void)) {
 
 static volatile sig_atomic_t received;
 
-static void receive(int number, siginfo_t *info, void *context) {
-  (void)info;
-  (void)context;
-  received = number;
-}
+static void receive(int number, siginfo_t *info, void *context) { received = number; }
 
 static const int signals[] = {SIGINT, SIGTERM, SIGXFSZ};
 
@@ -117,7 +113,6 @@ static void watch_handlers(void) {
 }
 
 static void signals_reach_the_hosts_handlers_at_every_moment(void **state) {
-  (void)state;
   with_each_release(watch_handlers);
 }
 
@@ -137,10 +132,7 @@ static void watch_stack_limit(void) {
   watch_first_compile(check_stack_limit);
 }
 
-static void the_stack_limit_never_changes(void **state) {
-  (void)state;
-  with_each_release(watch_stack_limit);
-}
+static void the_stack_limit_never_changes(void **state) { with_each_release(watch_stack_limit); }
 
 static void compile_in_a_locale(void) {
   /* Where it is installed, one with a decimal comma. */
@@ -153,7 +145,6 @@ static void compile_in_a_locale(void) {
 }
 
 static void the_locale_stays_and_changes_no_number(void **state) {
-  (void)state;
   with_each_release(compile_in_a_locale);
 }
 
@@ -163,7 +154,6 @@ static void compile_without_the_driver(void) {
 }
 
 static void compiling_does_not_start_the_driver(void **state) {
-  (void)state;
   with_each_release(compile_without_the_driver);
 }
 
@@ -178,7 +168,6 @@ static void *recurse(void *unused) {
 static void recurse_on_a_small_stack(void) { pthread_join(start_thread(recurse, 128 << 10), NULL); }
 
 static void runaway_recursion_is_an_error_on_a_small_stack(void **state) {
-  (void)state;
   with_each_release(recurse_on_a_small_stack);
 }
 
@@ -194,7 +183,6 @@ static void compile_deep_nesting(void) {
 }
 
 static void the_stack_grows_with_the_source(void **state) {
-  (void)state;
   in_fresh_process("13", compile_deep_nesting);
 }
 
@@ -234,10 +222,7 @@ static void compile_side_by_side(void) {
   assert_int_equal(compiles_done, 3);
 }
 
-static void callers_compile_in_parallel(void **state) {
-  (void)state;
-  with_each_release(compile_side_by_side);
-}
+static void callers_compile_in_parallel(void **state) { with_each_release(compile_side_by_side); }
 
 static void fork_during_a_compile(void) {
   pthread_t thread = start_slow_compile(compile_once);
@@ -253,7 +238,6 @@ static void fork_during_a_compile(void) {
 }
 
 static void fork_waits_for_a_compile_and_both_sides_go_on(void **state) {
-  (void)state;
   in_fresh_process("13", fork_during_a_compile);
 }
 
@@ -276,7 +260,6 @@ static void exit_during_a_compile(void) {
 }
 
 static void exit_waits_for_a_compile_and_refuses_more(void **state) {
-  (void)state;
   with_each_release(exit_during_a_compile);
 }
 
@@ -291,7 +274,6 @@ static void interrupt_the_caller(void) {
 }
 
 static void the_callers_signal_handler_can_exit(void **state) {
-  (void)state;
   in_fresh_process("13", interrupt_the_caller);
 }
 

@@ -9,7 +9,6 @@ static int64_t trait(const char *target, const char *name) {
 }
 
 static void targets_as_people_type_them_have_one_name(void **state) {
-  (void)state;
   static const char *const cases[][2] = {{"sm_62", "sm_62"},
                                          {"SM_62", "sm_62"},
                                          {"sm62", "sm_62"},
@@ -30,7 +29,6 @@ static void targets_as_people_type_them_have_one_name(void **state) {
 }
 
 static void other_texts_are_refused(void **state) {
-  (void)state;
   static const char *const wrong[] = {"",    "sm_", "sm_90a",      "6.20",           "6.",
                                       "-62", "_62", "sm_62,sm_90", "sim:compute_62", "4294967358"};
   kst_target_info info = {sizeof info};
@@ -43,7 +41,6 @@ static void other_texts_are_refused(void **state) {
 }
 
 static void traits_are_read_by_name(void **state) {
-  (void)state;
   assert_int_equal(trait("sm_62", "regs_per_block"), 32768);
   assert_int_equal(trait("sm_61", "regs_per_block"), 65536);
   assert_int_equal(trait("compute_90", "smem_per_block_optin"), 232448);
@@ -58,7 +55,6 @@ static void traits_are_read_by_name(void **state) {
 }
 
 static void every_row_agrees_with_itself(void **state) {
-  (void)state;
   int64_t previous = 0;
   for (size_t i = 0; kst_architecture_name(i); i++) {
     const char *name = kst_architecture_name(i);
@@ -88,7 +84,6 @@ static void check_column(const char *release, const char *column) {
 }
 
 static void the_table_lists_what_real_compilers_know(void **state) {
-  (void)state;
   check_column("13", "nvrtc_13_0");
   check_column("12", "nvrtc_12_9");
 }

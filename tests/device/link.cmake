@@ -14,4 +14,5 @@ target_link_options(test_driver_opening PRIVATE LINKER:--wrap=dlopen LINKER:--wr
 find_path(CUDA_HEADERS cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES include)
 if(CUDA_HEADERS)
   target_include_directories(test_driver_header SYSTEM PRIVATE ${CUDA_HEADERS})
+  target_include_directories(test_compiler_headers SYSTEM PRIVATE ${CUDA_HEADERS})
 endif()

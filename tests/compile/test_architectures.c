@@ -1,0 +1,163 @@
+/* The real templates under real compilers, for architectures that no test machine has. */
+#include <elf.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "support/kernels.h"
+#include "support/toolchain.h"
+
+static const char *emit(kst_library *library, const kernel_case *row, const char *target,
+                        const char *form) {
+  char *data = NULL;
+  size_t size = 0;
+  if (kst_emit(library, make_case_spec(row), target, form, &data, &size, &error) != KST_OK)
+    fail_msg("%s, for %s: %s", row->name, target, error.message);
+  release_later(free, data);
+  return data;
+}
+
+static const Elf64_Shdr *sections_of(const char *cubin) {
+  return (const Elf64_Shdr *)(cubin + ((const Elf64_Ehdr *)cubin)->e_shoff);
+}
+
+static const Elf64_Shdr *find_section(const char *cubin, const char *prefix, const char *kernel) {
+  const Elf64_Ehdr *header = (const Elf64_Ehdr *)cubin;
+  const Elf64_Shdr *sections = sections_of(cubin);
+  const char *names = cubin + sections[header->e_shstrndx].sh_offset;
+  char wanted[96];
+  snprintf(wanted, sizeof wanted, "%s%s", prefix, kernel);
+  for (int i = 0; i < header->e_shnum; i++)
+    if (!strcmp(names + sections[i].sh_name, wanted)) return &sections[i];
+  return NULL;
+}
+
+/* Records of a cubin's .nv.info, as `cuobjdump -elf` names them. */
+enum { EIFMT_SVAL = 4, EIATTR_FRAME_SIZE = 0x11, EIATTR_REGCOUNT = 0x2f };
+
+static uint32_t find_attribute(const char *cubin, const char *kernel, int attribute) {
+  const Elf64_Shdr *info = find_section(cubin, ".nv.info", "");
+  const Elf64_Shdr *table = find_section(cubin, ".symtab", "");
+  const Elf64_Sym *symbols = (const Elf64_Sym *)(cubin + table->sh_offset);
+  const char *names = cubin + sections_of(cubin)[table->sh_link].sh_offset;
+  for (size_t at = 0; at < info->sh_size;) {
+    const struct {
+      uint8_t format, attribute;
+      uint16_t size;
+      uint32_t symbol, value;
+    } *record = (const void *)(cubin + info->sh_offset + at);
+    if (record->attribute == attribute && !strcmp(names + symbols[record->symbol].st_name, kernel))
+      return record->value;
+    at += 4 + (record->format == EIFMT_SVAL ? record->size : 0);
+  }
+  fail_msg("the cubin has no attribute %#x for %s", attribute, kernel);
+  return 0;
+}
+
+typedef struct usage {
+  uint32_t registers, shared_bytes, stack_bytes;
+} usage;
+
+static usage usage_of(const char *cubin, const char *kernel) {
+  const Elf64_Shdr *shared = find_section(cubin, ".nv.shared.", kernel);
+  return (usage){find_attribute(cubin, kernel, EIATTR_REGCOUNT), shared ? shared->sh_size : 0,
+                 find_attribute(cubin, kernel, EIATTR_FRAME_SIZE)};
+}
+
+static void usage_is_read_rightly_from_a_cubin(void **state) {
+  kst_binary binary;
+  assert_ok(compile_source(library_with_nvrtc("12"),
+                           TINY_KERNEL "extern \"C\" __global__ void greedy(int *x) {\n"
+                                       "  __shared__ volatile int tile[1000];\n"
+                                       "  volatile int local[100];\n"
+                                       "  local[x[0]] = tile[x[1]];\n"
+                                       "  x[0] = local[x[2]];\n"
+                                       "}\n",
+                           "sm_62", 0, &binary));
+  usage tiny = usage_of(binary.data, "kernel"), greedy = usage_of(binary.data, "greedy");
+  assert_in_range(tiny.registers, 2, 16);
+  assert_int_equal(tiny.shared_bytes + tiny.stack_bytes, 0);
+  assert_int_equal(greedy.shared_bytes, 4000);
+  assert_int_equal(greedy.stack_bytes, 400);
+}
+
+static bool fits(const kernel_case *row, const char *cubin, const kst_traits *traits,
+                 bool may_spill) {
+  kst_tuning tuning;
+  kst_spec_tune(make_case_spec(row), traits, &tuning);
+  assert_true(tuning.count > 0);
+  bool all_fit = true;
+  for (const kst_kernel_tuning *kernel = tuning.kernels; kernel < tuning.kernels + tuning.count;
+       kernel++) {
+    char symbol[64];
+    snprintf(symbol, sizeof symbol, "kst_%s", kernel->name);
+    usage used = usage_of(cubin, symbol);
+    int unit = traits->reg_alloc_unit / 32;
+    int registers = ((int)used.registers + unit - 1) / unit * unit * kernel->threads;
+    if (registers <= traits->regs_per_block && (int)used.shared_bytes <= traits->smem_per_block &&
+        (may_spill || !used.stack_bytes))
+      continue;
+    print_error("%s, %s, sm_%d: %u registers for %d threads, %u bytes shared, %u on the stack\n",
+                row->name, symbol, traits->sm, used.registers, kernel->threads, used.shared_bytes,
+                used.stack_bytes);
+    all_fit = false;
+  }
+  return all_fit;
+}
+
+/* The folder holds NVRTC and its builtins, and none of CUDA's headers for device code. */
+static void every_kernel_fits_sm_62_and_scalars_spill_nothing(void **state) {
+  kst_library *library = library_with_nvrtc("12");
+  bool all_fit = true;
+  for (const kernel_case *row = kernel_cases; row->name; row++)
+    all_fit &= fits(row, emit(library, row, "sm_62", "cubin"), kst_traits_find(62), !row->scalar);
+  assert_true(all_fit);
+}
+
+static void every_kernel_compiles_with_the_nvrtc_of_a_jetson_tx2(void **state) {
+  kst_library *library = library_with_nvrtc("10.2");
+  for (const kernel_case *row = kernel_cases; row->name; row++)
+    assert_contains(emit(library, row, "sm_62", "ptx"), ".entry kst_");
+}
+
+static void one_spec_compiles_for_every_architecture(void **state) {
+  kst_library *library = library_with_nvrtc("12:13");
+  bool all_fit = true;
+  for (const kst_architecture *target = kst_architectures; target->name; target++)
+    all_fit &= fits(kernel_cases, emit(library, kernel_cases, target->name, "cubin"),
+                    &target->traits, true);
+  assert_true(all_fit);
+}
+
+/* The templates are tuned for the GPU, but may use only what the older PTX has. */
+static void ptx_for_a_gpu_newer_than_nvrtc_has_no_newer_instruction(void **state) {
+  kst_library *older = library_with_nvrtc("10.2"), *newer = library_with_nvrtc("13");
+  kst_text source = {0};
+  kst_text_add(&source, emit(older, kernel_cases, "sm_90", "source"));
+  kst_text_add(&source,
+               "extern \"C\" __global__ void hint(void *x) { kst::prefetch_bytes(x, 16); }");
+  release_later(free, source.data);
+  kst_binary binary;
+  assert_ok(compile_source(newer, source.data, "compute_90", 0, &binary));
+  assert_contains(binary.data, "cp.async.bulk");
+  assert_ok(compile_source(older, source.data, "sm_90", 0, &binary));
+  assert_null(strstr(binary.data, "cp.async.bulk"));
+}
+
+static void the_option_cuda_chooses_the_compiler(void **state) {
+  char list[2 * PATH_MAX];
+  snprintf(list, sizeof list, "%s:%s", nvrtc_folder("12"), nvrtc_folder("10.2"));
+  kst_library *library = make_library(SETTINGS({"nvrtc", list}, {"cuda", "10"}, {"cache", "off"}));
+  assert_contains(emit(library, kernel_cases, "sm_62", "ptx"), "release 10.2");
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      device_test(usage_is_read_rightly_from_a_cubin),
+      device_test(every_kernel_fits_sm_62_and_scalars_spill_nothing),
+      device_test(every_kernel_compiles_with_the_nvrtc_of_a_jetson_tx2),
+      device_test(one_spec_compiles_for_every_architecture),
+      device_test(ptx_for_a_gpu_newer_than_nvrtc_has_no_newer_instruction),
+      device_test(the_option_cuda_chooses_the_compiler)};
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,42 @@
+#include "support/kernels.h"
+
+/* clang-format off */
+/* An input of 128-byte structs, and an operator on them that keeps order. */
+#define WIDE                                                                                       \
+  {"types.wide.v", "float32[32]"}, {"input", "wide"}, {"op.name", "join"},                         \
+  {"op.source", "wide join(wide a, wide b) {\n"                                                    \
+                "  for (int i = 0; i < 32; i++) a.v[i] = b.v[i] != 0 ? b.v[i] : a.v[i];\n"         \
+                "  return a;\n"                                                                    \
+                "}"}
+#define ORDERED {"op.expr", "b != 0 ? b : a"}
+#define REDUCE {"algorithm", "reduce"}
+#define FIXED {"algorithm", "segmented_reduce"}
+#define OFFSETS FIXED, {"offsets", "int32"}
+#define RANGES FIXED, {"begin", "int64"}, {"end", "int64"}
+
+const kernel_case kernel_cases[] = {
+    {"reduce, float32", true, {REDUCE, {"input", "float32"}, {"op", "sum"}}},
+    {"reduce, float64 in order", true, {REDUCE, {"input", "float64"}, ORDERED}},
+    {"reduce, argmax of float16", true, {REDUCE, {"input", "float16"}, {"op", "argmax"}}},
+    {"reduce, struct", false, {REDUCE, WIDE}},
+    {"offsets, float32", true, {OFFSETS, {"input", "float32"}, {"op", "sum"}}},
+    {"offsets, uint8", true, {OFFSETS, {"input", "uint8"}, {"op", "sum"}}},
+    {"offsets, float64 in order", true, {OFFSETS, {"input", "float64"}, ORDERED}},
+    {"offsets, struct", false, {OFFSETS, WIDE}},
+    {"fixed length, int32", true, {FIXED, {"input", "int32"}, {"op", "min"}}},
+    {"fixed length, struct", false, {FIXED, WIDE}},
+    {"begin and end, float32", true, {RANGES, {"input", "float32"}, {"op", "max"}}},
+    {"begin and end, struct", false, {RANGES, WIDE}},
+    {NULL}};
+/* clang-format on */
+
+static void free_spec(void *spec) { kst_spec_free(spec); }
+
+kst_spec *make_case_spec(const kernel_case *row) {
+  size_t count = 0;
+  while (count < KST_COUNT(row->settings) && row->settings[count].key) count++;
+  kst_spec *spec = NULL;
+  assert_ok(kst_spec_create(row->settings, count, &spec, &error));
+  release_later(free_spec, spec);
+  return spec;
+}
