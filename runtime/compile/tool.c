@@ -50,7 +50,9 @@ static void *open_beside(const char *name, int flags) {
     char path[PATH_MAX];
     int folder = (int)(basename(caller.dli_fname) - caller.dli_fname);
     snprintf(path, sizeof path, "%.*s%s", folder, caller.dli_fname, name);
-    handle = dlopen(path, flags | RTLD_NODELETE);
+    handle = dlopen(path, flags | RTLD_NOLOAD);
+    if (!handle && (handle = dlopen(path, flags | RTLD_NODELETE)))
+      kst_compile_thread_guard_exit(NULL); /* it brings the C++ runtime, and its destructors */
   }
   return handle ? handle : dlopen(name, flags);
 }

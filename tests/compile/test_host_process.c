@@ -17,9 +17,12 @@
 static kst_library *library;
 static atomic_bool driver_was_asked_for;
 
+static void open_slowly(void);
+
 /* The compilers' calls come here too, since the library redirects them through itself. */
 void *dlopen(const char *file, int mode) {
   if (file && strstr(file, "libcuda.so")) driver_was_asked_for = true;
+  open_slowly();
   void *(*real)(const char *, int) = NULL;
   *(void **)&real = dlsym(RTLD_NEXT, "dlopen");
   return real(file, mode);
@@ -263,6 +266,53 @@ static void exit_waits_for_a_compile_and_refuses_more(void **state) {
   with_each_release(exit_during_a_compile);
 }
 
+static void *latest_owner;
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): how C++ registers a static object's destructor */
+int __cxa_atexit(void (*destructor)(void *), void *object, void *owner) {
+  latest_owner = owner;
+  int (*real)(void (*)(void *), void *, void *) = NULL;
+  *(void **)&real = dlsym(RTLD_NEXT, "__cxa_atexit");
+  return real(destructor, object, owner);
+}
+
+static void check_latest_destructor(void) {
+  atexit(end_of_exit);
+  void *this_program = latest_owner;
+  assert_ok(compile_tiny());
+  assert_ptr_equal(latest_owner, this_program);
+}
+
+static void a_compile_adds_no_destructor_ahead_of_exits_wait(void **state) {
+  (void)state;
+  with_each_release(check_latest_destructor);
+}
+
+static atomic_bool opening_is_slow, opening;
+
+static void check_opened(void) { _exit(opening); }
+
+/* Stands for NVRTC's constructors, which register destructors while it is being opened. */
+static void open_slowly(void) {
+  if (!atomic_exchange(&opening_is_slow, false)) return;
+  atexit(check_opened);
+  opening = true;
+  usleep(200 * 1000);
+  opening = false;
+}
+
+static void exit_while_opening(void) {
+  opening_is_slow = true;
+  start_thread(compile_until_refused, 0);
+  while (!opening) usleep(1000);
+  exit(2);
+}
+
+static void exit_waits_for_nvrtc_to_be_opened(void **state) {
+  (void)state;
+  in_fresh_process("13", exit_while_opening);
+}
+
 static void exit_now(int number) { exit(number); } /* NOLINT(bugprone-signal-handler): hosts do */
 
 static void interrupt_the_caller(void) {
@@ -287,6 +337,8 @@ int main(void) {
                                      device_test(callers_compile_in_parallel),
                                      device_test(fork_waits_for_a_compile_and_both_sides_go_on),
                                      device_test(exit_waits_for_a_compile_and_refuses_more),
+                                     device_test(a_compile_adds_no_destructor_ahead_of_exits_wait),
+                                     device_test(exit_waits_for_nvrtc_to_be_opened),
                                      device_test(the_callers_signal_handler_can_exit)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
