@@ -129,9 +129,11 @@ struct array : itemwise<array<T, At>, T> {
 template <class T, int At>
 struct counting : itemwise<counting<T, At>, T> {
   using wide = typename choose<kind<T>::integer, uint64, double>::type;
+  // NVRTC 11.8 cannot parse offsetof in a template's argument.
+  enum { start = offsetof(kst_counting_slot, start), step = offsetof(kst_counting_slot, step) };
   static KST_DEVICE T read(const slots &s, int64 i) {
-    return T(wide(slot<T, At + offsetof(kst_counting_slot, start)>(s)) +
-             slot<wide, At + offsetof(kst_counting_slot, step)>(s) * wide(slot<int64, At>(s) + i));
+    return T(wide(slot<T, At + start>(s)) +
+             slot<wide, At + step>(s) * wide(slot<int64, At>(s) + i));
   }
 };
 
