@@ -6,6 +6,7 @@
 #include "compile/nvrtc.h"
 
 /* X(name after "nvJitLink", parameters). Each returns an nvJitLinkResult. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `handle` is a type */
 #define KST_NVJITLINK_FUNCTIONS(X, handle)                                                         \
   X(Create, (handle *, uint32_t, const char **))                                                   \
   X(Destroy, (handle *))                                                                           \

@@ -6,6 +6,7 @@
 #include "compile/tool.h"
 
 /* X(name after "nvrtc", first release, parameters). Each returns an nvrtcResult. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `handle` is a type */
 #define KST_NVRTC_FUNCTIONS(X, handle)                                                             \
   X(Version, 0, (int *, int *))                                                                    \
   X(CreateProgram, 0,                                                                              \

@@ -120,6 +120,12 @@ static void every_kernel_compiles_with_the_nvrtc_of_a_jetson_tx2(void **state) {
     assert_contains(emit(library, row, "sm_62", "ptx"), ".entry kst_");
 }
 
+static void every_kernel_compiles_with_nvrtc_11(void **state) {
+  kst_library *library = library_with_nvrtc("11.8");
+  for (const kernel_case *row = kernel_cases; row->name; row++)
+    assert_contains(emit(library, row, "sm_62", "ptx"), ".entry kst_");
+}
+
 static void one_spec_compiles_for_every_architecture(void **state) {
   kst_library *library = library_with_nvrtc("12:13");
   bool all_fit = true;
@@ -156,6 +162,7 @@ int main(void) {
       device_test(usage_is_read_rightly_from_a_cubin),
       device_test(every_kernel_fits_sm_62_and_scalars_spill_nothing),
       device_test(every_kernel_compiles_with_the_nvrtc_of_a_jetson_tx2),
+      device_test(every_kernel_compiles_with_nvrtc_11),
       device_test(one_spec_compiles_for_every_architecture),
       device_test(ptx_for_a_gpu_newer_than_nvrtc_has_no_newer_instruction),
       device_test(the_option_cuda_chooses_the_compiler)};

@@ -284,7 +284,6 @@ static void check_latest_destructor(void) {
 }
 
 static void a_compile_adds_no_destructor_ahead_of_exits_wait(void **state) {
-  (void)state;
   with_each_release(check_latest_destructor);
 }
 
@@ -309,7 +308,6 @@ static void exit_while_opening(void) {
 }
 
 static void exit_waits_for_nvrtc_to_be_opened(void **state) {
-  (void)state;
   in_fresh_process("13", exit_while_opening);
 }
 

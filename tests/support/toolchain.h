@@ -8,7 +8,7 @@
 
 /* What these return lives until device_release. */
 
-/* The folder of release "10.2", "12" or "13". Without it, the test is skipped. */
+/* The folder of release "10.2", "11.8", "12" or "13". Without it, the test is skipped. */
 const char *nvrtc_folder(const char *release);
 
 /* A library that chooses among these releases, such as "12:13". For NULL, it takes the NVRTC that
