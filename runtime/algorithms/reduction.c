@@ -84,15 +84,16 @@ static kst_status check_accumulator(family kind, const kst_function *op, const k
 }
 
 /* Turns `*type`, which the fold gives, into what the finishing step makes of it. */
-static kst_status read_finish(kst_spec *spec, kst_node *node, const kst_type *output,
+static kst_status read_finish(kst_spec *spec, kst_node *node, const kst_iterator *output,
                               const kst_type **type, kst_error *error) {
   kst_function *finish = NULL;
   if (node) {
     KST_TRY(kst_function_read(spec, node, &finish, error));
-    finish->to = output ? output : *type;
     const kst_node *to = kst_node_child(node, "to");
     const kst_type *int64 = kst_type_scalar(KST_INT, 8);
     if (to) KST_TRY(kst_read_type(spec, to, &finish->to, error));
+    if (!to && output) KST_TRY(kst_iterator_own_type(spec, output, &finish->to, error));
+    if (!finish->to) finish->to = *type;
     KST_TRY(kst_function_sign(
         finish, (kst_signature){finish->to, {{"x", *type}, {"index", int64}, {"length", int64}}},
         error));
@@ -125,7 +126,8 @@ kst_status kst_reduction_declare(kst_spec *spec, kst_node *root, kst_reduction *
   if (kind == POSITION) {
     const kst_field fields[] = {{"value", type}, {"index", fallback}};
     KST_TRY(kst_struct_generate(spec, op->key, fields, KST_COUNT(fields), &type, error));
-    bool both = reduction->output && reduction->output->kind == KST_ZIP && !finish;
+    bool both =
+        reduction->output && kst_iterator_permuted(reduction->output)->kind == KST_ZIP && !finish;
     folded = both ? type : fallback;
   }
   reduction->op = op;
@@ -135,7 +137,7 @@ kst_status kst_reduction_declare(kst_spec *spec, kst_node *root, kst_reduction *
   KST_TRY(
       kst_spec_add_role(spec, (kst_role){"folded", KST_ROLE_TYPE, true, .type = folded}, error));
 
-  KST_TRY(read_finish(spec, finish, output, &folded, error));
+  KST_TRY(read_finish(spec, finish, reduction->output, &folded, error));
   KST_TRY(kst_spec_add_output(spec, "output", folded, finish ? folded : fallback,
                               &reduction->output, error));
   KST_TRY(kst_spec_add_value(spec, "empty", reduction->output->type, &reduction->empty, error));

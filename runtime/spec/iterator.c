@@ -90,16 +90,25 @@ static kst_status read_map(reader self, kst_node *node, kst_iterator *map) {
   return KST_OK;
 }
 
-/* The struct of the members' types, or none while one of them has no type. */
-static kst_status type_zip(kst_spec *spec, const kst_iterator *zip, const kst_type **type,
-                           kst_error *error) {
-  kst_field fields[KST_MAX_ENTRIES];
+const kst_iterator *kst_iterator_permuted(const kst_iterator *iterator) {
+  while (iterator->kind >= KST_REVERSE) iterator = iterator->of;
+  return iterator;
+}
+
+kst_status kst_iterator_own_type(kst_spec *spec, const kst_iterator *iterator,
+                                 const kst_type **type, kst_error *error) {
+  iterator = kst_iterator_permuted(iterator);
+  *type = iterator->type;
+  if (*type || iterator->kind != KST_ZIP) return KST_OK;
+  kst_field *fields = kst_arena_allocate(&spec->arena, KST_MAX_ENTRIES * sizeof *fields);
+  if (!fields) return kst_fail_memory(error);
   size_t count = 0;
-  for (const kst_iterator *member = zip->of; member; member = member->next) {
-    if (!member->type) return KST_OK;
-    fields[count++] = (kst_field){member->field, member->type};
+  for (const kst_iterator *member = iterator->of; member; member = member->next) {
+    fields[count].name = member->field;
+    KST_TRY(kst_iterator_own_type(spec, member, &fields[count].type, error));
+    if (!fields[count++].type) return KST_OK;
   }
-  return kst_struct_generate(spec, zip->key, fields, count, type, error);
+  return kst_struct_generate(spec, iterator->key, fields, count, type, error);
 }
 
 static kst_status read_zip(reader self, kst_node *node, kst_iterator *zip) {
@@ -120,7 +129,11 @@ static kst_status read_zip(reader self, kst_node *node, kst_iterator *zip) {
     KST_TRY(read_iterator(self, child, link));
     (*link)->field = field;
   }
-  return self.written ? KST_OK : type_zip(self.spec, zip, &zip->type, self.error);
+  if (self.written) return KST_OK;
+  const kst_type *type = NULL;
+  KST_TRY(kst_iterator_own_type(self.spec, zip, &type, self.error));
+  zip->type = type;
+  return KST_OK;
 }
 
 static kst_status check_positions(const kst_iterator *positions, kst_error *error) {
@@ -203,9 +216,8 @@ static kst_status send(kst_spec *spec, kst_iterator *output, const kst_type *sen
   if (!output->type) output->type = sent;
   if (output->kind == KST_ZIP) return send_fields(spec, output, error);
   if (output->kind != KST_MAP) return send(spec, output->of, sent, error);
-  const kst_type *taken = output->of->type;
-  if (output->of->kind == KST_ZIP && !output->function->to)
-    KST_TRY(type_zip(spec, output->of, &taken, error));
+  const kst_type *taken = NULL;
+  if (!output->function->to) KST_TRY(kst_iterator_own_type(spec, output->of, &taken, error));
   KST_TRY(sign_map(output, sent, taken ? taken : sent, error));
   return send(spec, output->of, output->function->to, error);
 }

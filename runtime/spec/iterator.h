@@ -53,6 +53,14 @@ kst_status kst_output_read(kst_spec *spec, kst_node *root, const char *name, kst
 kst_status kst_spec_add_output(kst_spec *spec, const char *name, const kst_type *sent,
                                const kst_type *fallback, kst_iterator **output, kst_error *error);
 
+/* What lies under any reversing, gathering and scattering. */
+const kst_iterator *kst_iterator_permuted(const kst_iterator *iterator);
+
+/* The type that an iterator has before anything is sent to it: for a zip, the struct of its
+ * members' types. A written map has none, nor has what holds one. */
+kst_status kst_iterator_own_type(kst_spec *spec, const kst_iterator *iterator,
+                                 const kst_type **type, kst_error *error);
+
 /* The bytes that reading one item takes from memory. */
 size_t kst_iterator_bytes(const kst_iterator *iterator);
 
