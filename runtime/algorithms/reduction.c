@@ -118,6 +118,7 @@ kst_status kst_reduction_declare(kst_spec *spec, kst_node *root, kst_reduction *
   const kst_type *output = reduction->output ? reduction->output->type : NULL;
   const kst_type *type = default_accumulator(kind, input, output && !finish ? output : fallback);
   if (stated) KST_TRY(kst_read_type(spec, stated, &type, error));
+  if (input->generated) fallback = type; /* nothing converts back to a zip */
   KST_TRY(check_accumulator(kind, op, type, error));
   KST_TRY(kst_type_check_conversion(type, input, stated ? stated->key : "input", error));
   KST_TRY(kst_spec_add_role(spec, (kst_role){"accumulator", KST_ROLE_TYPE, .type = type}, error));
@@ -141,7 +142,8 @@ kst_status kst_reduction_declare(kst_spec *spec, kst_node *root, kst_reduction *
   KST_TRY(kst_spec_add_output(spec, "output", folded, finish ? folded : fallback,
                               &reduction->output, error));
   KST_TRY(kst_spec_add_value(spec, "empty", reduction->output->type, &reduction->empty, error));
-  if (kind != POSITION) return kst_spec_add_value(spec, "init", type, &reduction->init, error);
+  if (kind != POSITION && kind != AVERAGE)
+    return kst_spec_add_value(spec, "init", type, &reduction->init, error);
   return kst_spec_add_role(spec, (kst_role){"init", KST_ROLE_VALUE, true}, error);
 }
 
