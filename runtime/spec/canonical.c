@@ -58,8 +58,11 @@ static void write_code(const kst_spec *spec, const kst_function *function, kst_t
   if (function->form == KST_LTOIR) {
     write_key(out, "ltoir");
     kst_text_add(out, "\"");
-    for (size_t i = 0; i < function->ltoir.size; i++)
-      kst_text_format(out, "%02x", (unsigned char)function->ltoir.data[i]);
+    static const char digits[] = "0123456789abcdef";
+    for (size_t i = 0; i < function->ltoir.size; i++) {
+      unsigned char byte = (unsigned char)function->ltoir.data[i];
+      kst_text_add_bytes(out, (char[]){digits[byte >> 4], digits[byte & 15]}, 2);
+    }
     kst_text_add(out, "\"");
     return;
   }

@@ -45,9 +45,7 @@ static kst_status read_headers(kst_spec *spec, kst_node *node, kst_snippet *snip
   return KST_OK;
 }
 
-static int hex_digit(char c) {
-  return c >= '0' && c <= '9' ? c - '0' : c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
-}
+static int hex_digit(char c) { return c <= '9' ? c - '0' : (c | ' ') - 'a' + 10; }
 
 /* LTO-IR comes as bytes, or as the hexadecimal of the canonical form. Its magic number is not
  * hexadecimal, so the two cannot be confused. */
@@ -56,7 +54,10 @@ static kst_status read_ltoir(kst_spec *spec, const kst_node *node, kst_bytes *lt
   if (!node->text || !node->size)
     return kst_fail_at(error, KST_INVALID, node->key, "expected the bytes of LTO-IR");
   *ltoir = (kst_bytes){node->text, node->size};
-  if (strspn(node->text, "0123456789abcdef") != node->size || node->size % 2) return KST_OK;
+  if (strspn(node->text, "0123456789abcdefABCDEF") != node->size || node->size % 2) {
+    if (node->size <= KST_MAX_LTOIR_BYTES) return KST_OK;
+    return kst_fail_at(error, KST_LIMIT, node->key, "longer than %d bytes", KST_MAX_LTOIR_BYTES);
+  }
   char *bytes = kst_arena_allocate(&spec->arena, node->size / 2);
   if (!bytes) return kst_fail_memory(error);
   for (size_t i = 0; i < node->size / 2; i++)
@@ -117,13 +118,14 @@ static kst_status read_entry(kst_node *node, kst_function *function, int entry, 
   return kst_check_identifier(name->key, name->text, error);
 }
 
-/* `expression` is the node of that form, where it is allowed. */
-static kst_status read_code(kst_spec *spec, kst_node *node, const kst_node *expression,
+static kst_status read_code(kst_spec *spec, kst_node *node, bool is_iterator,
                             kst_function **function, kst_error *error) {
+  const kst_node *expression = is_iterator ? NULL : kst_node_child(node, "expr");
   const kst_node *source = kst_node_child(node, "source"), *ltoir = kst_node_child(node, "ltoir");
   if (node->text || !!expression + !!source + !!ltoir != 1)
     return kst_fail_at(error, KST_INVALID, node->key,
-                       "expected exactly one of the keys expr, source and ltoir");
+                       "expected exactly one of the keys %ssource and ltoir",
+                       is_iterator ? "" : "expr, ");
   int id = 0, linked = !!ltoir;
   kst_function **link = &spec->functions;
   for (; *link; link = &(*link)->next, id++) linked += (*link)->form == KST_LTOIR;
@@ -144,7 +146,7 @@ static kst_status read_code(kst_spec *spec, kst_node *node, const kst_node *expr
 
 kst_status kst_function_read(kst_spec *spec, kst_node *node, kst_function **function,
                              kst_error *error) {
-  KST_TRY(read_code(spec, node, kst_node_child(node, "expr"), function, error));
+  KST_TRY(read_code(spec, node, false, function, error));
   kst_function *made = *function;
   if (made->form != KST_EXPRESSION) {
     KST_TRY(read_entry(node, made, KST_CALL, "the name of the function to call", error));
@@ -157,7 +159,7 @@ kst_status kst_function_read(kst_spec *spec, kst_node *node, kst_function **func
 
 kst_status kst_function_read_iterator(kst_spec *spec, kst_node *node, bool written,
                                       kst_function **function, kst_error *error) {
-  KST_TRY(read_code(spec, node, NULL, function, error));
+  KST_TRY(read_code(spec, node, true, function, error));
   kst_function *made = *function;
   made->untyped = made->form == KST_LTOIR || kst_node_child(node, "advance");
   if (made->untyped) KST_TRY(read_entry(node, made, KST_ADVANCE, "a function's name", error));
