@@ -129,13 +129,18 @@ kst_status kst_call_bind(kst_call *call, const kst_argument *arguments, size_t c
 
 typedef struct footprint {
   uint64_t low, high;
-  int64_t stride, size;
+  int64_t stride, size; /* a single item has no stride */
 } footprint;
 
+/* Of an array, or of a value that is read on the device. */
 static footprint footprint_of(const kst_call *call, const kst_slot *slot) {
   const kst_array_slot *array = (const kst_array_slot *)((const char *)call->slots + slot->at);
-  if (!array->count) return (footprint){0};
-  int64_t size = (int64_t)slot->parameter.type->size, reach = (array->count - 1) * array->stride;
+  bool value = slot->layout == KST_SLOT_OPTIONAL && array->address > KST_VALUE_INLINE;
+  if (!value && (slot->layout != KST_SLOT_ARRAY || !array->count)) return (footprint){0};
+  int64_t size = (int64_t)slot->parameter.type->size;
+  if (value || array->count == 1)
+    return (footprint){array->address, array->address + size, 0, size};
+  int64_t reach = (array->count - 1) * array->stride;
   return (footprint){array->address + (reach < 0 ? reach : 0),
                      array->address + (reach > 0 ? reach : 0) + size, array->stride, size};
 }
@@ -143,27 +148,37 @@ static footprint footprint_of(const kst_call *call, const kst_slot *slot) {
 static bool overlap(footprint a, footprint b) {
   if (a.low >= b.high || b.low >= a.high) return false;
   /* Views with one stride, such as two fields of one array of structs, can interleave. */
-  int64_t period = llabs(a.stride);
-  if (period != llabs(b.stride)) return true;
+  int64_t period = llabs(a.stride ? a.stride : b.stride);
+  if (!period || (b.stride && period != llabs(b.stride))) return true;
   int64_t gap = ((int64_t)(b.low - a.low) % period + period) % period;
   return gap < a.size || gap + b.size > period;
 }
 
-kst_status kst_call_check_overlap(const kst_call *call, bool in_place, kst_error *error) {
-  const kst_spec *spec = call->spec;
-  for (size_t i = 0; i < spec->slot_count; i++) {
-    if (spec->slots[i]->parameter.kind != KST_OUTPUT_ARRAY) continue;
-    footprint written = footprint_of(call, spec->slots[i]);
-    for (size_t k = 0; k < spec->slot_count; k++) {
-      const kst_slot *slot = spec->slots[k];
-      if (k == i || slot->layout != KST_SLOT_ARRAY) continue;
-      footprint other = footprint_of(call, slot);
-      bool same =
-          slot->parameter.kind == KST_INPUT_ARRAY && !memcmp(&written, &other, sizeof other);
-      if (overlap(written, other) && !(in_place && same))
-        return kst_fail_at(error, KST_INVALID, spec->slots[i]->parameter.name,
-                           "overlaps %s; give the output memory of its own", slot->parameter.name);
-    }
+/* `writer` is NULL for scratch. */
+static kst_status check_written(const kst_call *call, const kst_slot *writer, footprint written,
+                                bool in_place, kst_error *error) {
+  for (size_t i = 0; i < call->spec->slot_count; i++) {
+    const kst_slot *slot = call->spec->slots[i];
+    footprint other = slot == writer ? (footprint){0} : footprint_of(call, slot);
+    if (!overlap(written, other)) continue;
+    /* A value is read before the one result that replaces it is written. */
+    bool replaces =
+        slot->parameter.kind == KST_VALUE || (in_place && slot->parameter.kind == KST_INPUT_ARRAY);
+    if (!writer || !replaces || memcmp(&written, &other, sizeof other) != 0)
+      return kst_fail_at(error, KST_INVALID, writer ? writer->parameter.name : "scratch",
+                         "overlaps %s; give it memory of its own", slot->parameter.name);
   }
   return KST_OK;
+}
+
+kst_status kst_call_check_overlap(const kst_call *call, bool in_place, kst_error *error) {
+  for (size_t i = 0; i < call->spec->slot_count; i++) {
+    const kst_slot *slot = call->spec->slots[i];
+    if (slot->parameter.kind == KST_OUTPUT_ARRAY)
+      KST_TRY(check_written(call, slot, footprint_of(call, slot), in_place, error));
+  }
+  if (!call->scratch || !call->scratch->count) return KST_OK;
+  uint64_t low = (uintptr_t)call->scratch->data,
+           size = kst_min(call->scratch->count, KST_MAX_COUNT);
+  return check_written(call, NULL, (footprint){low, low + size, 0, (int64_t)size}, false, error);
 }

@@ -31,8 +31,8 @@ static inline void *kst_call_slot(kst_call *call, size_t at) { return (char *)ca
 kst_status kst_call_bind(kst_call *call, const kst_argument *arguments, size_t count,
                          kst_error *error);
 
-/* Refuses an output array that shares memory with another array. With `in_place`, it may be the
- * very items of an input. */
+/* Refuses an output array, or scratch, that shares memory with another argument. With `in_place`,
+ * an output may be the very items of an input. */
 kst_status kst_call_check_overlap(const kst_call *call, bool in_place, kst_error *error);
 
 /* An iterator's items, or KST_UNBOUNDED. Counting also completes its slots, so an algorithm counts
