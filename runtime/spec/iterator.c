@@ -225,7 +225,7 @@ static kst_status send(kst_spec *spec, kst_iterator *output, const kst_type *sen
 static kst_status add_role(kst_spec *spec, const char *name, const kst_iterator *iterator,
                            kst_error *error) {
   /* An array of a zip's values has no name in a spec, and can only be the default. */
-  bool derived = iterator && iterator->kind == KST_ARRAY && iterator->type->generated;
+  bool derived = iterator->kind == KST_ARRAY && iterator->type->generated;
   return kst_spec_add_role(spec, (kst_role){name, KST_ROLE_ITERATOR, derived, .iterator = iterator},
                            error);
 }
@@ -241,7 +241,8 @@ kst_status kst_spec_add_input(kst_spec *spec, kst_node *root, const char *name,
 kst_status kst_spec_add_positions(kst_spec *spec, kst_node *root, const char *name,
                                   const kst_iterator **input, kst_error *error) {
   *input = NULL;
-  if (!kst_node_child(root, name)) return add_role(spec, name, NULL, error);
+  if (!kst_node_child(root, name))
+    return kst_spec_add_role(spec, (kst_role){name, KST_ROLE_ITERATOR}, error);
   KST_TRY(kst_spec_add_input(spec, root, name, input, error));
   return check_positions(*input, error);
 }
