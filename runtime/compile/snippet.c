@@ -197,12 +197,11 @@ static kst_status write_code(writer *w, const char *line) {
 
 /* The prelude's whole #define line, or an empty token. */
 static kst_token prelude_definition(kst_token name) {
-  const char *prelude = kst_template_text("prelude.cuh");
-  for (const char *at = prelude; (at = strstr(at, "\n#define ")); at++) {
-    const char *cursor = at + strlen("\n#define ");
-    if (strncmp(cursor, name.text, name.length) == 0 && !kst_is_word_character(cursor[name.length]))
-      return (kst_token){at + 1, strcspn(at + 1, "\n") + 1};
-  }
+  char start[64];
+  size_t length = (size_t)snprintf(start, sizeof start, "\n#define %.*s", SPELL(name));
+  const char *at = kst_template_text("prelude.cuh");
+  while (length < sizeof start && (at = strstr(at + 1, start)))
+    if (!kst_is_word_character(at[length])) return (kst_token){at + 1, strcspn(at + 1, "\n") + 1};
   return (kst_token){"", 0};
 }
 
@@ -254,7 +253,7 @@ static kst_status open_condition(writer *w, file *f, kst_token directive, const 
   if (f->header && f->lines == 1 && kst_token_is(directive, "ifndef") &&
       first.length < sizeof f->header->guard) {
     memcpy(f->header->guard, first.text, first.length);
-    opened->is_guard = was_never_defined(w, first);
+    opened->is_guard = !f->header->was_read && was_never_defined(w, first);
   }
   w->doubt += !opened->is_guard;
   return KST_OK;
@@ -305,11 +304,12 @@ static kst_status write_header(writer *w, const kst_header *header) {
   place includer = w->here;
   bool marked = state->once;
   if (marked) kst_text_format(w->out, "#ifndef KST_ONCE_%zu\n", index);
-  state->being_read = state->was_read = true;
+  state->being_read = true;
   w->include_depth++;
   KST_TRY(write_file(w, header->name, header->text, state));
   w->include_depth--;
   state->being_read = false;
+  state->was_read = true;
   if (marked) kst_text_add(w->out, "#endif\n");
   if (state->once || *state->guard) state->included_at = w->doubt + 1;
   w->here = includer;

@@ -10,7 +10,8 @@
 #include "support/text.h"
 
 /* Segments of one item carry each call's result to the output unchanged. */
-#define MAP(source, ...)                                                                           \
+#define MAP(...) MAP_OF(__VA_ARGS__)
+#define MAP_OF(source, ...)                                                                        \
   SETTINGS({"algorithm", "segmented_reduce"}, {"input.map.of", "given"}, {"input.map.to", "made"}, \
            {"input.map.source", source}, {"input.map.name", "f"}, {"op.expr", "a"}, __VA_ARGS__)
 
@@ -77,9 +78,10 @@ static const char conversions[] =
     "  return y;\n"
     "}";
 #define CONVERSIONS                                                                                \
-  MAP(conversions, {"types.given.real", "float64"}, {"types.given.whole", "uint64"},               \
-      {"types.given.bits", "uint16"}, {"types.made.narrow", "uint16[12]"},                         \
-      {"types.made.wide", "float32[2]"})
+  conversions, {"types.given.real", "float64"}, {"types.given.whole", "uint64"},                   \
+      {"types.given.bits", "uint16"}, {"types.made.narrow", "uint16[12]"}, {                       \
+    "types.made.wide", "float32[2]"                                                                \
+  }
 
 static void sixteen_bit_floats_round_once_to_nearest_even(void **state) {
   enum { COUNT = 1 << 16 };
@@ -108,7 +110,7 @@ static void sixteen_bit_floats_round_once_to_nearest_even(void **state) {
   const struct {
     uint16_t narrow[2][6];
     float wide[2];
-  } *made = apply(make_plan(test_stream, CONVERSIONS), given, COUNT);
+  } *made = apply(make_plan(test_stream, MAP(CONVERSIONS)), given, COUNT);
   for (unsigned i = 0; i < COUNT; i++) {
     uint64_t whole = given[i].whole;
     const long double values[] = {given[i].real,  (float)given[i].real, whole,
@@ -137,8 +139,9 @@ static const char bit_functions[] =
     "  return y;\n"
     "}";
 #define BIT_FUNCTIONS                                                                              \
-  MAP(bit_functions, {"types.given.value", "uint64"}, {"types.given.by", "int32"},                 \
-      {"types.made.all", "uint64[32]"})
+  bit_functions, {"types.given.value", "uint64"}, {"types.given.by", "int32"}, {                   \
+    "types.made.all", "uint64[32]"                                                                 \
+  }
 
 static void check_bits(const uint64_t *made, uint64_t value, int by, int width) {
   uint64_t expected[8] = {[6] = width, [7] = width};
@@ -167,7 +170,7 @@ static void bit_functions_work_in_the_width_of_their_argument(void **state) {
     given[i].value = given[i].value >> i % 7 * 9 << i % 5 * 9;
     given[i].by = i - COUNT / 2;
   }
-  uint64_t(*made)[4][8] = apply(make_plan(test_stream, BIT_FUNCTIONS), given, COUNT);
+  uint64_t(*made)[4][8] = apply(make_plan(test_stream, MAP(BIT_FUNCTIONS)), given, COUNT);
   static const uint64_t rotated_bytes[] = {0x03, 0xc0, 0x81, 0x81, 0x81};
   for (size_t i = 0; i < KST_COUNT(rotated_bytes); i++)
     assert_int_equal(made[i][0][0], rotated_bytes[i]);
@@ -305,8 +308,9 @@ static const char *arithmetic_and_constants(void) {
   return text.data;
 }
 #define ARITHMETIC                                                                                 \
-  MAP(arithmetic_and_constants(), {"types.given.a", "complex128"},                                 \
-      {"types.given.b", "complex128"}, {"types.made.all", "complex128[10]"})
+  arithmetic_and_constants(), {"types.given.a", "complex128"}, {"types.given.b", "complex128"}, {  \
+    "types.made.all", "complex128[10]"                                                             \
+  }
 
 static void arithmetic_limits_and_constants_are_the_hosts(void **state) {
   const double complex given[][2] = {{3 + 4 * I, 1 - 2 * I},
@@ -314,7 +318,8 @@ static void arithmetic_limits_and_constants_are_the_hosts(void **state) {
                                      {1 - I, 1 - I},
                                      {7 * I, 2},
                                      {1 + I, 1e200 + 2e200 * I}};
-  double complex(*made)[10] = apply(make_plan(test_stream, ARITHMETIC), given, KST_COUNT(given));
+  double complex(*made)[10] =
+      apply(make_plan(test_stream, MAP(ARITHMETIC)), given, KST_COUNT(given));
   for (size_t i = 0; i < KST_COUNT(given); i++) {
     double complex a = given[i][0], b = given[i][1];
     const double complex expected[] = {a + b,
@@ -336,6 +341,14 @@ static void arithmetic_limits_and_constants_are_the_hosts(void **state) {
 /* NVRTC -----------------------------------------------------------------------------------------
  */
 
+/* Keeps all of a function's code alive, in a kernel that is quick to compile. */
+#define PROBE(...) PROBE_OF(__VA_ARGS__)
+#define PROBE_OF(source, ...)                                                                      \
+  SETTINGS({"algorithm", "reduce"}, {"input", "int32"}, {"op", "sum"}, {"output.map.of", "int32"}, \
+           {"output.map.expr", "(results[x] = f(sources[x]), 0)"},                                 \
+           {"output.map.headers.f", source}, {"output.map.state.sources.array", "given"},          \
+           {"output.map.state.results.array", "made"}, __VA_ARGS__)
+
 static const char *ptx_of(kst_library *library, const char *target, const kst_setting *settings,
                           size_t count) {
   kst_spec *spec = NULL;
@@ -353,11 +366,11 @@ static const char *ptx_of(kst_library *library, const char *target, const kst_se
 
 static void check_instructions(const char *cuda, const char *target) {
   kst_library *library = make_library(SETTINGS({"cuda", cuda}));
-  const char *ptx = ptx_of(library, target, CONVERSIONS);
+  const char *ptx = ptx_of(library, target, PROBE(CONVERSIONS));
   assert_contains(ptx, "cvt.rn.f16.f32");
   assert_int_equal(strstr(ptx, "cvt.rn.bf16.f32") != NULL, strcmp(target, "compute_80") >= 0);
-  assert_contains(ptx_of(library, target, BIT_FUNCTIONS), "popc.b64");
-  assert_contains(ptx_of(library, target, ARITHMETIC), "div.rn.f64");
+  assert_contains(ptx_of(library, target, PROBE(BIT_FUNCTIONS)), "popc.b64");
+  assert_contains(ptx_of(library, target, PROBE(ARITHMETIC)), "div.rn.f64");
   static const char *const types[] = {"uint32", "uint64"};
   for (size_t i = 0; i < KST_COUNT(types); i++)
     assert_contains(ptx_of(library, target,
