@@ -122,8 +122,12 @@ int main(int count, char **words) {
   say_where_from(device.target, start);
   if (device.simulated) { /* compiling for a GPU needs no GPU */
     start = milliseconds();
-    check(kst_warm(library, kst_plan_spec(plan), "sm_90", NULL, &error));
-    say_where_from("sm_90", start);
+    kst_status status = kst_warm(library, kst_plan_spec(plan), "sm_90", NULL, &error);
+    if (status == KST_NO_COMPILER || status == KST_COMPILE_FAILED) check(status);
+    if (status == KST_OK)
+      say_where_from("sm_90", start);
+    else
+      printf("Kernel for sm_90: not stored: %s\n", error.message);
   }
 
   const kst_argument arguments[] = {make_array("output", line_count, NULL),

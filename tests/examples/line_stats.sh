@@ -23,3 +23,4 @@ expect 0 '\xef\xbb\xbf' "0 lines, 0 characters, 0 words"
 expect 0 '\n' "sm_90: read from the cache"
 [[ $output != *compiled* ]]
 expect 1 '\xff\xfea\0' "save it as UTF-8"
+KSTITCH_CACHE=off expect 0 'a' "1 lines, 1 characters, 1 words"
