@@ -80,6 +80,13 @@ static kst_status read_options(kst_options *options, const kst_setting *settings
   return KST_OK;
 }
 
+static void destroy(kst_library *library) {
+  kst_store_free(library->store);
+  for (size_t k = 0; k < KST_COUNT(known); k++)
+    if (known[k].kind == TEXT) free(*(char **)((char *)&library->options + known[k].offset));
+  free(library);
+}
+
 kst_status kst_library_create(const kst_setting *options, size_t count, kst_library **library,
                               kst_error *error) {
   KST_REQUIRE(library, error);
@@ -93,7 +100,7 @@ kst_status kst_library_create(const kst_setting *options, size_t count, kst_libr
   if (status == KST_OK)
     *library = made;
   else
-    kst_library_free(made);
+    destroy(made);
   return status;
 }
 
@@ -103,11 +110,7 @@ kst_library *kst_library_retain(kst_library *library) {
 }
 
 void kst_library_free(kst_library *library) {
-  if (!library || --library->references > 0) return;
-  kst_store_free(library->store);
-  for (size_t k = 0; k < KST_COUNT(known); k++)
-    if (known[k].kind == TEXT) free(*(char **)((char *)&library->options + known[k].offset));
-  free(library);
+  if (library && --library->references == 0) destroy(library);
 }
 
 /* One lock serves every library, so that a fork can take it and never inherits it held. */
