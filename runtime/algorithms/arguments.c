@@ -154,6 +154,14 @@ static bool overlap(footprint a, footprint b) {
   return gap < a.size || gap + b.size > period;
 }
 
+/* Whether item i of two arrays is the same memory, however long each is. */
+static bool in_step(const kst_call *call, const kst_slot *a, const kst_slot *b) {
+  const kst_array_slot *first = (const kst_array_slot *)((const char *)call->slots + a->at),
+                       *second = (const kst_array_slot *)((const char *)call->slots + b->at);
+  return !a->permuted && !b->permuted && first->address == second->address &&
+         (first->stride == second->stride || first->count == 1 || second->count == 1);
+}
+
 /* `writer` is NULL for scratch. */
 static kst_status check_written(const kst_call *call, const kst_slot *writer, footprint written,
                                 bool in_place, kst_error *error) {
@@ -162,9 +170,10 @@ static kst_status check_written(const kst_call *call, const kst_slot *writer, fo
     footprint other = slot == writer ? (footprint){0} : footprint_of(call, slot);
     if (!overlap(written, other)) continue;
     /* A value is read before the one result that replaces it is written. */
-    bool replaces =
-        slot->parameter.kind == KST_VALUE || (in_place && slot->parameter.kind == KST_INPUT_ARRAY);
-    if (!writer || !replaces || memcmp(&written, &other, sizeof other) != 0)
+    bool replaces = slot->parameter.kind == KST_VALUE && !memcmp(&written, &other, sizeof other);
+    if (writer && in_place && slot->parameter.kind == KST_INPUT_ARRAY)
+      replaces = in_step(call, writer, slot);
+    if (!writer || !replaces)
       return kst_fail_at(error, KST_INVALID, writer ? writer->parameter.name : "scratch",
                          "overlaps %s; give it memory of its own", slot->parameter.name);
   }

@@ -32,7 +32,7 @@ kst_status kst_call_bind(kst_call *call, const kst_argument *arguments, size_t c
                          kst_error *error);
 
 /* Refuses an output array, or scratch, that shares memory with another argument. With `in_place`,
- * an output may be the very items of an input. */
+ * an output may be the very items of an input, if both are visited in order. */
 kst_status kst_call_check_overlap(const kst_call *call, bool in_place, kst_error *error);
 
 /* An iterator's items, or KST_UNBOUNDED. Counting also completes its slots, so an algorithm counts

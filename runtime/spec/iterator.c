@@ -20,16 +20,17 @@ typedef struct reader {
   bool written;
   int depth;
   kst_error *error;
+  bool permuted;
 } reader;
 
 static kst_status read_iterator(reader self, kst_node *node, kst_iterator **iterator);
 
-static kst_status make_array(kst_spec *spec, kst_iterator *array, kst_error *error) {
+static kst_status make_array(kst_spec *spec, kst_iterator *array, bool permuted, kst_error *error) {
   KST_TRY(kst_spec_reserve(spec, array->key, sizeof(kst_array_slot), &array->at, error));
   kst_parameter parameter = {array->key, array->type,
                              array->written ? KST_OUTPUT_ARRAY : KST_INPUT_ARRAY, true};
-  return kst_spec_add_slot(spec, (kst_slot){parameter, KST_SLOT_ARRAY, array->at}, &array->slot,
-                           error);
+  kst_slot slot = {parameter, KST_SLOT_ARRAY, array->at, .permuted = permuted};
+  return kst_spec_add_slot(spec, slot, &array->slot, error);
 }
 
 /* An iterator that only counts keeps a base, which the host loop advances, before its values. */
@@ -145,10 +146,13 @@ static kst_status check_positions(const kst_iterator *positions, kst_error *erro
 /* Reversing, gathering and scattering each keep one word: how many items they wrap. */
 static kst_status read_permutation(reader self, kst_node *node, kst_iterator *permutation) {
   KST_TRY(kst_spec_reserve(self.spec, node->key, sizeof(int64_t), &permutation->at, self.error));
+  reader inner = self;
+  inner.permuted = true;
   if (permutation->kind == KST_REVERSE) {
-    KST_TRY(read_iterator(self, node, &permutation->of));
+    KST_TRY(read_iterator(inner, node, &permutation->of));
   } else {
-    KST_TRY(read_wrapped(self, node, "of", &permutation->of));
+    KST_TRY(read_wrapped(inner, node, "of", &permutation->of));
+    self.permuted |= self.written; /* a scatter reads its index after other outputs are written */
     self.written = false;
     KST_TRY(read_wrapped(self, node, "index", &permutation->of->next));
     KST_TRY(check_positions(permutation->of->next, self.error));
@@ -171,7 +175,7 @@ static kst_status read_iterator(reader self, kst_node *node, kst_iterator **iter
   *made = (kst_iterator){KST_ARRAY, node->key, .written = self.written};
   if (node->text) {
     KST_TRY(kst_read_type(self.spec, node, &made->type, self.error));
-    return make_array(self.spec, made, self.error);
+    return make_array(self.spec, made, self.permuted, self.error);
   }
 
   kst_node *body = NULL;
@@ -267,7 +271,7 @@ kst_status kst_spec_add_output(kst_spec *spec, const char *name, const kst_type 
   if (!made) return kst_fail_memory(error);
   if (made->kind == KST_ARRAY) {
     *made = (kst_iterator){KST_ARRAY, name, NULL, true, made->type ? made->type : fallback};
-    KST_TRY(make_array(spec, made, error));
+    KST_TRY(make_array(spec, made, false, error));
   }
   KST_TRY(send(spec, made, sent, error));
   return add_role(spec, name, made, error);

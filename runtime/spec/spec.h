@@ -25,7 +25,8 @@ typedef struct kst_slot {
     KST_SLOT_OPTIONAL /* a word that says where the value is, then its bytes */
   } layout;
   size_t at;
-  size_t index; /* in the spec */
+  size_t index;  /* in the spec */
+  bool permuted; /* an array that is not visited in order, and so cannot be worked on in place */
 } kst_slot;
 
 /* A member of the struct that the template is given, and a key of the canonical form. */
