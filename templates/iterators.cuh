@@ -187,6 +187,7 @@ template <class T, class F, F T::*Field, class Of>
 struct member : Of {
   using inner = typename Of::value;
 
+  static KST_DEVICE const F &field(const T &x) { return x.*Field; }
   static KST_DEVICE void read(const slots &s, int64 i, T &x) { x.*Field = Of::read(s, i); }
   static KST_DEVICE void write(const slots &s, int64 i, const T &x) {
     Of::write(s, i, convert<inner>(x.*Field));
@@ -270,6 +271,13 @@ struct reverse : itemwise<reverse<T, At, Of>, T> {
     Of::template load<Strip>(s, slot<int64, At>(s) - Strip::span - i,
                              __brev(live) >> (32 - Strip::items), loaded);
     KST_EACH(k, Strip::items) xs[k] = loaded[Strip::items - 1 - k];
+  }
+  template <class Strip>
+  static KST_DEVICE void store(const slots &s, int64 i, unsigned live, const T *xs) {
+    T mirrored[Strip::items];
+    KST_EACH(k, Strip::items) mirrored[k] = xs[Strip::items - 1 - k];
+    Of::template store<Strip>(s, slot<int64, At>(s) - Strip::span - i,
+                              __brev(live) >> (32 - Strip::items), mirrored);
   }
 };
 

@@ -7,7 +7,9 @@
 
 #define KST_ALGORITHM_LIST(X)                                                                      \
   X(reduce)                                                                                        \
-  X(segmented_reduce)
+  X(segmented_reduce)                                                                              \
+  X(transform)                                                                                     \
+  X(for_each)
 
 typedef struct kst_call kst_call;
 

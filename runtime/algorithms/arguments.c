@@ -154,12 +154,13 @@ static bool overlap(footprint a, footprint b) {
   return gap < a.size || gap + b.size > period;
 }
 
-/* Whether item i of two arrays is the same memory, however long each is. */
+/* Whether item i of the output `a` meets only item i of the input `b`, however long each is. */
 static bool in_step(const kst_call *call, const kst_slot *a, const kst_slot *b) {
   const kst_array_slot *first = (const kst_array_slot *)((const char *)call->slots + a->at),
                        *second = (const kst_array_slot *)((const char *)call->slots + b->at);
-  return !a->permuted && !b->permuted && first->address == second->address &&
-         (first->stride == second->stride || first->count == 1 || second->count == 1);
+  if (a->permuted || b->permuted || first->address != second->address) return false;
+  return second->count == 1 || (first->stride == second->stride &&
+                                (size_t)llabs(second->stride) >= b->parameter.type->size);
 }
 
 /* `writer` is NULL for scratch. */

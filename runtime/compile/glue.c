@@ -176,7 +176,8 @@ static void write_adapter(const kst_function *function, kst_text *out) {
     if (shares_state(function) && signature->operands[1].type == signature->operands[0].type)
       write_narrowing_check(function, out);
     kst_text_add(out, "  static KST_DEVICE result call(const kst::slots &s");
-    write_operands(signature, "", out);
+    /* A function with no result could only mean to change its item, of which it has a copy. */
+    write_operands(signature, signature->result ? "" : "const ", out);
     kst_text_add(out, ") {\n");
     if (function->state.field_count && !shares_state(function)) write_state_copy(function, out);
     (function->untyped ? write_untyped_call : write_typed_call)(function, out);

@@ -6,7 +6,7 @@
 #include "compile/snippet.h"
 #include "spec/spec.h"
 
-enum { KST_MAX_OPERANDS = 3 };
+enum { KST_MAX_OPERANDS = 16 };
 
 /* How a template calls a function. An expression sees the operands under these names. */
 typedef struct kst_signature {

@@ -33,6 +33,13 @@ const kernel_case kernel_cases[] = {
     {"fixed length, struct", false, {FIXED, WIDE}},
     {"begin and end, float32", true, {RANGES, {"input", "float32"}, {"op", "max"}}},
     {"begin and end, struct", false, {RANGES, WIDE}},
+    {"transform, unpacked", true, {{"algorithm", "transform"}, {"input.zip.a", "uint8"},
+                                   {"input.zip.b", "float64"}, {"unpack", "true"},
+                                   {"op.expr", "a * b"}, {"output.reverse", "float16"}}},
+    {"transform, struct", false, {{"algorithm", "transform"}, {"types.wide.v", "float32[32]"},
+                                  {"input", "wide"}}},
+    {"for_each", true, {{"algorithm", "for_each"}, {"input", "uint8"},
+                        {"op.expr", "atomicAdd(&seen[x], 1)"}, {"op.state.seen.array", "int32"}}},
     {NULL}};
 /* clang-format on */
 
