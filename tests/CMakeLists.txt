@@ -51,3 +51,4 @@ endif()
 
 # Suites in other languages go here, each as one kstitch_test. The totals count pytest's cases, and
 # those of any program that prints them as cmocka does.
+include(lua/lua.cmake)

@@ -1,0 +1,72 @@
+/* kstitch.core: the public C interface as Lua values. The modules in kstitch/ build on it.
+ *
+ * Any Lua call can jump out, or run a finalizer that closes a handle. So a userdata is made before
+ * the handle that it will own, and a pointer is taken from it only after the last allocation. */
+#ifndef KST_LUA_CORE_H
+#define KST_LUA_CORE_H
+
+#include <stdbool.h>
+
+#include <lauxlib.h>
+
+#include <kstitch/kstitch.h>
+
+#if LUA_VERSION_NUM < 504
+#error "kstitch needs Lua 5.4"
+#endif
+
+#define KST_LUA_STREAM "kstitch.stream"
+#define KST_LUA_SPEC "kstitch.spec"
+
+KST_API int luaopen_kstitch_core(lua_State *L);
+
+/* Each adds its functions to the table on top of the stack. */
+void kst_lua_open_types(lua_State *L);
+void kst_lua_open_arrays(lua_State *L);
+void kst_lua_open_plans(lua_State *L);
+
+/* Raise a kstitch.Error. The format is that of lua_pushfstring. */
+_Noreturn void kst_lua_raise(lua_State *L, const kst_error *error);
+_Noreturn void kst_lua_refuse(lua_State *L, const char *key, const char *format, ...);
+
+/* `call` names the variable `error`. */
+#define KST_LUA_TRY(L, call)                                                                       \
+  do {                                                                                             \
+    kst_error error;                                                                               \
+    if ((call) != KST_OK) kst_lua_raise(L, &error);                                                \
+  } while (0)
+
+/* A handle is a userdata that starts with a pointer, which is NULL once it is closed. `close` is
+ * its finalizer and its method of that name. */
+void kst_lua_define(lua_State *L, const char *kind, lua_CFunction close);
+void *kst_lua_new(lua_State *L, const char *kind, size_t size);
+void *kst_lua_handle(lua_State *L, int index, const char *kind);
+
+/* Defines `function`, which gives a handle's pointer to `release`. */
+#define KST_LUA_CLOSE(function, kind, release)                                                     \
+  static int function(lua_State *L) {                                                              \
+    void **handle = luaL_checkudata(L, 1, kind);                                                   \
+    release(*handle);                                                                              \
+    *handle = NULL;                                                                                \
+    return 0;                                                                                      \
+  }
+
+/* From a list of keys and values in turn. They live as long as the userdata that this pushes. */
+const kst_setting *kst_lua_settings(lua_State *L, int index, size_t *count);
+
+uint64_t kst_lua_count(lua_State *L, int index, const char *key);
+
+/* Pushes a type that the spec at the index `owner` keeps. */
+void kst_lua_push_type(lua_State *L, const kst_type *type, int owner);
+const kst_type *kst_lua_type(lua_State *L, int index);
+
+/* Between the value on top of the stack, which packing pops, and one item; or, with a `length`, a
+ * list of that many. */
+void kst_lua_pack(lua_State *L, const char *key, const kst_type *type, size_t length, char *bytes);
+void kst_lua_unpack(lua_State *L, const kst_type *type, size_t length, const char *bytes);
+
+/* Fills in all but the name, and orders the array's memory on `stream`. It allocates nothing. */
+void kst_lua_bind_array(lua_State *L, int index, const kst_type *wanted, kst_stream *stream,
+                        kst_argument *argument);
+
+#endif

@@ -1,0 +1,46 @@
+-- kstitch: parallel algorithms for NVIDIA GPUs, with operators given as source text.
+
+local buffers = require "kstitch.buffers"
+local core = require "kstitch.core"
+local define = require "kstitch.call"
+local library = require "kstitch.library"
+local types = require "kstitch.types"
+
+-- An algorithm is one row, in the library's own words.
+--
+--   list part   the operands that are given by position; all others come in a last table
+--   arguments   those that are no part of the spec: values, numbers, and arrays whose type the spec
+--               does not state. Any other operand is an iterator, an operator, a type or a setting.
+--   outputs     what a call returns, by default {"output"}; `out` and `dtype` mean the first. One
+--               that is not given is allocated, and one that the spec lacks is left out.
+local algorithms = {
+  reduce = { "input", "op", arguments = { "init", "empty" } },
+  segmented_reduce = { "input", "op", arguments = { "init", "empty", "length", "segments" } },
+  transform = { "input", "op" },
+  for_each = { "input", "op" },
+}
+
+function core.Error:__tostring()
+  return self.where .. self.message
+end
+
+local kstitch = {
+  version = core.version,
+  Error = core.Error,
+  Stream = library.Stream,
+  buffer = buffers.buffer,
+  configure = library.configure,
+  device_info = library.device_info,
+  empty = buffers.empty,
+  stats = library.stats,
+  struct = types.struct,
+  synchronize = library.synchronize,
+  trim = library.trim,
+}
+for name, constructor in pairs(require "kstitch.operands") do
+  kstitch[name] = constructor
+end
+for name, row in pairs(algorithms) do
+  kstitch[name] = define(name, row)
+end
+return kstitch

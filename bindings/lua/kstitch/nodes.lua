@@ -1,0 +1,161 @@
+-- Every operand is a node: a `shape`, which is its part of a spec, and in its list part the values
+-- of its arguments. Nodes of one shape share a plan.
+--
+--   shape.settings   keys and texts in turn; a key continues that of the node, as ".map.of" does
+--   shape.names      of the arguments, in the same manner
+--   shape.structs    the struct types that the settings name
+--   shape.signature  all of that as one string
+
+local core = require "kstitch.core"
+
+local nodes = {}
+
+local function append(list, more)
+  return table.move(more, 1, rawlen(more), #list + 1, list)
+end
+
+function nodes.shape(settings, names, structs)
+  local parts = { "\0", #settings, "\0" }
+  for _, text in ipairs(append(append({}, settings), names)) do
+    parts[#parts + 1] = string.pack("s4", text)
+  end
+  for _, struct in ipairs(structs) do
+    parts[#parts + 1] = "\0" .. struct.definition
+  end
+  return { settings = settings, names = names, structs = structs, signature = table.concat(parts) }
+end
+
+-- Tells nodes from tables that merely have a field named `shape`.
+local classes = {}
+nodes.classes = classes
+
+function nodes.class(name)
+  local class = { __name = "kstitch." .. name }
+  class.__index = class
+  classes[class] = true
+  return class
+end
+
+local Node = nodes.class "node"
+
+function nodes.is_node(value)
+  return classes[getmetatable(value)] or false
+end
+
+function nodes.is_table(value)
+  return type(value) == "table" and not nodes.is_node(value)
+end
+
+function nodes.describe(value)
+  local class = nodes.is_node(value) and getmetatable(value)
+  return class and "a " .. class.__name or "a " .. type(value) .. " value"
+end
+
+nodes.ARGUMENT = nodes.shape({}, { "" }, {})
+
+function nodes.argument(value)
+  return setmetatable({ shape = nodes.ARGUMENT, value }, Node)
+end
+
+-- Takes keys and nodes in turn.
+function nodes.join(parts, class)
+  local joined, settings, names, structs = {}, {}, {}, {}
+  for i = 1, #parts, 2 do
+    local key, node = parts[i], parts[i + 1]
+    for k, text in ipairs(node.shape.settings) do
+      settings[#settings + 1] = k % 2 == 1 and key .. text or text
+    end
+    for _, name in ipairs(node.shape.names) do
+      names[#names + 1] = key .. name
+    end
+    append(structs, node.shape.structs)
+    append(joined, node)
+  end
+  joined.shape = nodes.shape(settings, names, structs)
+  return setmetatable(joined, class or Node)
+end
+
+-- A node stays itself. A word, a flag or a number becomes a setting.
+function nodes.from(value, key)
+  local kind = type(value)
+  if nodes.is_node(value) then
+    return value
+  elseif kind == "string" or kind == "boolean" or kind == "number" then
+    local text = tostring(kind == "number" and math.tointeger(value) or value)
+    return setmetatable({ shape = nodes.shape({ "", text }, {}, {}) }, Node)
+  end
+  core.refuse(key, "expected a buffer, an iterator, an operator or a type, not "
+    .. nodes.describe(value) .. (kind == "table" and "; kstitch.buffer makes a buffer" or ""))
+end
+
+-- Gives names and values in turn. A list of tables of one entry each keeps its order; any other
+-- table has none, and is sorted.
+function nodes.entries(given, key)
+  if not nodes.is_table(given) then
+    core.refuse(key, "expected a table, not " .. nodes.describe(given))
+  end
+  local names, entries = {}, {}
+  for name in pairs(given) do
+    if type(name) ~= (#given > 0 and "number" or "string") then
+      core.refuse(key, "give its entries either all by name or as a list of {name = value}")
+    end
+    names[#names + 1] = name
+  end
+  table.sort(names)
+  for _, name in ipairs(names) do
+    local entry = #given > 0 and nodes.entries(given[name], key) or { name, given[name] }
+    if #entry ~= 2 then
+      core.refuse(key, "a table has no order, so give each entry its own: {a = 1}, {b = 2}")
+    end
+    append(entries, entry)
+  end
+  return entries
+end
+
+-- One node for a table's entries, each made by `convert(value, name)`.
+function nodes.from_entries(given, key, convert, class)
+  local parts = nodes.entries(given, key)
+  for i = 1, #parts, 2 do
+    parts[i], parts[i + 1] = "." .. parts[i], (convert or nodes.from)(parts[i + 1], parts[i])
+  end
+  return nodes.join(parts, class)
+end
+
+local function declare(struct, settings, declared)
+  if declared[struct.name] == struct.definition then
+    return
+  elseif declared[struct.name] then
+    core.refuse("types", ('two different structs are named "%s"'):format(struct.name))
+  end
+  declared[struct.name] = struct.definition
+  for _, field in ipairs(struct.fields) do
+    append(settings, { ("types.%s.%s"):format(struct.name, field.name), field.spelling })
+    if field.dtype.fields then
+      declare(field.dtype, settings, declared)
+    end
+  end
+end
+
+-- The spec of a node whose keys are whole.
+function nodes.spec(node)
+  local settings, declared = append({}, node.shape.settings), {}
+  for _, struct in ipairs(node.shape.structs) do
+    declare(struct, settings, declared)
+  end
+  return core.spec(settings)
+end
+
+-- Checks a table of options, which may be left out, against the set of their names.
+function nodes.options(given, known)
+  if given ~= nil and not nodes.is_table(given) then
+    core.refuse("options", "expected a table, not " .. nodes.describe(given))
+  end
+  for name in pairs(given or {}) do
+    if not known[name] then
+      core.refuse(tostring(name), "unknown option")
+    end
+  end
+  return given or {}
+end
+
+return nodes

@@ -1,0 +1,94 @@
+-- Types. Users name a scalar by a string, and hold a struct as one of these objects.
+
+local core = require "kstitch.core"
+local nodes = require "kstitch.nodes"
+
+local types = {}
+
+local Type = nodes.class "Type"
+types.Type = Type
+
+function Type:__tostring()
+  return self.name
+end
+
+function Type:__eq(other)
+  return self.definition == other.definition
+end
+
+local function spell(name, length)
+  return length > 0 and ("%s[%d]"):format(name, length) or name
+end
+
+function types.from_handle(handle)
+  local name, size, described = core.describe(handle)
+  local self = setmetatable({ handle = handle, name = name, size = size }, Type)
+  local fields, definition = {}, { name }
+  for i, field in ipairs(described) do
+    local dtype = types.from_handle(field[2])
+    fields[i] = { name = field[1], dtype = dtype, length = field[3] }
+    fields[i].spelling = spell(dtype.name, field[3])
+    definition[i + 1] = field[1] .. ":" .. spell(dtype.definition, field[3])
+  end
+  self.fields = fields[1] and fields
+  self.definition = "{" .. table.concat(definition, " ") .. "}"
+  -- The library names the struct of a zip itself, and no spec may use that name.
+  self.is_zip = name:find "^kst_" ~= nil
+  local structs = { self.fields and self }
+  self.shape = nodes.shape({ "", name }, {}, structs)
+  self.array_shape = nodes.shape({ "", name }, { "" }, structs)
+  return self
+end
+
+local scalars = {}
+
+function types.from(given, key)
+  if getmetatable(given) == Type then
+    return given
+  elseif not scalars[given] then
+    local handle = type(given) == "string" and core.scalar(given)
+    if not handle then
+      core.refuse(key, ('expected a type such as "float32" or a kstitch.struct, not %s'):format(
+        type(given) == "string" and '"' .. given .. '"' or nodes.describe(given)))
+    end
+    scalars[given] = types.from_handle(handle)
+  end
+  return scalars[given]
+end
+
+local native = { integer = "int64", float = "float64", boolean = "bool" }
+
+-- The type that holds a Lua value as it is.
+function types.of_value(value, key)
+  local name = native[math.type(value) or type(value)]
+  if not name then
+    core.refuse(key, "the type of " .. nodes.describe(value) .. " is not known; give one")
+  end
+  return types.from(name, key)
+end
+
+-- A field is a type, "float32[4]" or {type, 4}.
+local function field_node(given, name)
+  if not nodes.is_table(given) then
+    return type(given) == "string" and nodes.from(given) or types.from(given, name)
+  end
+  local item = types.from(given[1], name)
+  local spelling = ("%s[%s]"):format(item.name, given[2])
+  return { shape = nodes.shape({ "", spelling }, {}, item.shape.structs) }
+end
+
+-- Only a spec lays a struct out, so one is made to ask. It is never compiled.
+function types.struct(name, ...)
+  if type(name) ~= "string" or not ... then
+    core.refuse("struct", 'expected a name and fields, as in ("xy", {x = "int8"}, {y = "int8"})')
+  end
+  local spec = nodes.spec(nodes.join {
+    "algorithm", nodes.from "reduce",
+    "op.expr", nodes.from "a",
+    "input", nodes.from(name),
+    "types." .. name, nodes.from_entries({ ... }, name, field_node),
+  })
+  return types.from_handle(core.parameter_type(spec, "input"))
+end
+
+return types
