@@ -41,6 +41,13 @@ void kst_pool_destroy(kst_context *context, kst_cu_pool pool) {
   kst_scope_leave(&scope);
 }
 
+/* A pool would first take all the device's memory, which is slow and starves others, and then fail.
+ */
+static bool exceeds_device(const kst_driver *driver, uint64_t bytes) {
+  size_t unused = 0, total = 0;
+  return bytes > 1 << 30 && !driver->cuMemGetInfo(&unused, &total) && bytes > total;
+}
+
 static int take(kst_block *block, uint64_t alignment, kst_cu_stream stream) {
   const kst_driver *driver = block->context->driver;
   const kst_allocator *allocator = &block->resource->allocator;
@@ -49,6 +56,7 @@ static int take(kst_block *block, uint64_t alignment, kst_cu_stream stream) {
   int result = 0;
   switch (block->resource->kind) {
   case KST_FROM_POOL:
+    if (exceeds_device(driver, block->bytes)) return KST_CUDA_ERROR_OUT_OF_MEMORY;
     result = open_pool(block->context, &pool);
     return result ? result
                   : driver->cuMemAllocFromPoolAsync(&block->address, block->bytes, pool, stream);
