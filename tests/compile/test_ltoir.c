@@ -89,18 +89,18 @@ static void an_operator_and_both_iterators_have_state(void **state) {
   for (int64_t i = 0; i < SEGMENTS * LENGTH; i++)
     expected[i / LENGTH] = (expected[i / LENGTH] - (first + i) * (first + i)) % modulus;
   void *output = device_output(sizeof expected);
-  link_and_run(SETTINGS({"algorithm", "segmented_reduce"}, {"op.name", "add"},
-                        {"op.state.modulus", "int64"}, ltoir("op.ltoir", add_modulo),
-                        {"input.custom.type", "int64"}, {"input.custom.advance", "next_square"},
-                        {"input.custom.deref", "square"}, {"input.custom.state.root", "int64"},
-                        ltoir("input.custom.ltoir", squares), {"output.custom.type", "int64"},
-                        {"output.custom.advance", "next_place"}, {"output.custom.assign", "negate"},
-                        {"output.custom.state.place.array", "int64"},
-                        ltoir("output.custom.ltoir", negated)),
-               ARGUMENTS({"input", .count = SEGMENTS * LENGTH}, {"length", .count = LENGTH},
-                         {"output", .count = SEGMENTS}, {"op.state.modulus", "int64", &modulus},
-                         {"input.custom.state.root", "int64", &first},
-                         {"output.custom.state.place", "int64", output, SEGMENTS}));
+  link_and_run(
+      SETTINGS({"algorithm", "segmented_reduce"}, {"op.name", "add"}, {"op.state.modulus", "int64"},
+               ltoir("op.ltoir", add_modulo), {"input.custom.type", "int64"},
+               {"input.custom.advance", "next_square"}, {"input.custom.deref", "square"},
+               {"input.custom.state.root", "int64"}, ltoir("input.custom.ltoir", squares),
+               {"output.custom.type", "int64"}, {"output.custom.advance", "next_place"},
+               {"output.custom.assign", "negate"}, {"output.custom.state.place.array", "int64"},
+               ltoir("output.custom.ltoir", negated)),
+      ARGUMENTS({"input.custom", .count = SEGMENTS * LENGTH}, {"length", .count = LENGTH},
+                {"output.custom", .count = SEGMENTS}, {"op.state.modulus", "int64", &modulus},
+                {"input.custom.state.root", "int64", &first},
+                {"output.custom.state.place", "int64", output, SEGMENTS}));
   skip_without_gpu();
   assert_memory_equal(download(output, sizeof expected), expected, sizeof expected);
 }
@@ -117,7 +117,7 @@ static void one_module_can_serve_two_functions(void **state) {
                         op, {"input.custom.type", "int64"}, {"input.custom.advance", "next_square"},
                         {"input.custom.deref", "square"}, {"input.custom.state.root", "int64"},
                         {"input.custom.ltoir", op.value, op.size}),
-               ARGUMENTS({"input", .count = 4}, {"output", "int64", output, 1},
+               ARGUMENTS({"input.custom", .count = 4}, {"output", "int64", output, 1},
                          {"op.state.modulus", "int64", &modulus},
                          {"input.custom.state.root", "int64", &first}));
   skip_without_gpu();
