@@ -1,4 +1,4 @@
-// The pieces of every reduction: folding strips, joining warps' partial results, and concluding.
+// The pieces of every reduction: folding strips and tiles, and concluding.
 #include "operators.cuh"
 #include "warp.cuh"
 
@@ -14,67 +14,59 @@ KST_DEVICE void fold_live(const slots &s, maybe<accumulator_of<Spec>> &total,
   KST_EACH_LIVE(k) absorb<op>(s, total, op::lift(items[k], first + Strip::place(k)));
 }
 
-// Counts one arrival among `expected`, and tells the last that all the others' writes are visible.
-// The first arrival of a launch lifts the counter to its epoch, whatever earlier runs left there.
-KST_DEVICE bool arrives_last(uint64 counters, unsigned index, unsigned epoch, unsigned expected) {
-  auto counter = (unsigned long long *)counters + index;
-  fence();
-  atomicMax(counter, (unsigned long long)epoch << 32);
-  bool last = (unsigned)atomicAdd(counter, 1ULL) == expected - 1;
-  if (last) fence();
-  return last;
-}
+// The operator for one whole strip. A few narrow integers add up in 32 bits, at half the cost.
+template <class Op, class Item>
+struct strip_operator {
+  using type = Op;
+};
+template <class T, class Item>
+struct strip_operator<built_in::sum<T>, Item> {
+  static constexpr bool narrow = kind<T>::integer && !kind<Item>::real_float && sizeof(Item) < 4;
+  using type = built_in::sum<typename choose<narrow, int32, T>::type>;
+};
 
-template <class T>
-KST_DEVICE void publish(uint64 partials, unsigned index, const T &value) {
-  words<T> both;
-  both.word[both.count - 1] = 0;
-  both.value = value;
-  KST_EACH(w, both.count)((unsigned *)partials)[(uint64)index * both.count + w] = both.word[w];
-}
-
-template <class T>
-KST_DEVICE T published(uint64 partials, unsigned index) {
-  words<T> both;
-  KST_EACH(w, both.count) {
-    both.word[w] = load_fresh((unsigned *)partials + (uint64)index * both.count + w);
-  }
-  return both.value;
-}
-
-// This thread's part of `count` published values, of which `threads` take equal runs in order.
-template <class Op, class Place>
-KST_DEVICE maybe<typename Op::result> fold_published(const slots &s, uint64 partials,
-                                                     unsigned count, int thread, int threads,
-                                                     Place place) {
-  using T = typename Op::result;
-  constexpr int batch = sizeof(T) <= 8 ? 4 : 1;
-  unsigned each = (count + threads - 1) / threads, end = lesser(each * (thread + 1), count);
-  maybe<T> total;
-#pragma unroll 1
-  for (unsigned i = each * thread; i < end; i += batch) {
-    T values[batch];
-    KST_EACH(k, batch) values[k] = published<T>(partials, place(lesser(i + k, end - 1)));
-    KST_EACH(k, batch) if (i + k < end) absorb<Op>(s, total, values[k]);
+template <class Spec, class Strip>
+KST_DEVICE accumulator_of<Spec> fold_whole(const slots &s, const typename Spec::input::value *items,
+                                           int64 first) {
+  using op = typename strip_operator<typename Spec::op, typename Spec::input::value>::type;
+  auto total = op::lift(items[0], first);
+  KST_EACH(k, Strip::items - 1) {
+    total = op::call(s, total, op::lift(items[k + 1], first + Strip::place(k + 1)));
   }
   return total;
 }
 
-// A segment is cut between the shares `first` to `last`, each a warp's. Each brings its piece; the
-// last to come gets the whole. A share holds the start of at most one such segment, and at most one
-// piece of an earlier one, so it needs one counter and two partials.
-template <class Op, class Parameters, class T>
-KST_DEVICE maybe<T> join(const Parameters &p, const slots &s, unsigned share, unsigned first,
-                         unsigned last, const T &piece) {
-  bool mine = false;
-  if (lane_index() == 0) {
-    publish(p.partials, 2 * share + (share == first), piece);
-    mine = arrives_last(p.counters, first, p.epoch, last - first + 1);
+// A warp folds the items from `begin` to `end` that lie in the tiles at `origin`, `origin + step`
+// and so on. Folding the lanes' results gives the total. To keep order, the warp folds across its
+// lanes after each tile; a commutative operator lets each lane keep its own total.
+template <class Spec, int Items>
+KST_DEVICE maybe<accumulator_of<Spec>> fold_tiles(const slots &s, int64 origin, int64 step,
+                                                  int64 begin, int64 end) {
+  using op = typename Spec::op;
+  using input = typename Spec::input;
+  using Strip = strip<Items, op::commutative ? input::run : Items>;
+  constexpr int tile = 32 * Items;
+  const int lead = lane_index() * Strip::run;
+  maybe<accumulator_of<Spec>> total;
+#pragma unroll 1
+  for (; origin < end; origin += step) {
+    const bool whole = origin >= begin && origin + tile <= end;
+    unsigned live = Strip::all;
+    if (!whole)
+      live = Strip::between((int)greater<int64>(begin - origin, 0) - lead,
+                            (int)lesser<int64>(end - origin, tile) - lead);
+    typename input::value items[Items];
+    input::template load<Strip>(s, origin + lead, live, items);
+    maybe<accumulator_of<Spec>> mine;
+    if (whole)
+      absorb<op>(s, mine, fold_whole<Spec, Strip>(s, items, origin + lead));
+    else
+      fold_live<Spec, Strip>(s, mine, items, origin + lead, live);
+    if (!op::commutative) mine = warp_fold<op>(s, mine);
+    if (mine.present) absorb<op>(s, total, mine.value);
   }
-  if (!ballot(mine)) return {};
-  sync_warp();
-  return warp_fold<Op>(s, fold_published<Op>(s, p.partials, last - first + 1, lane_index(), 32,
-                                             [=](unsigned i) { return 2 * (first + i) + !i; }));
+  total.present &= op::commutative || lane_index() == 0;
+  return total;
 }
 
 template <class Spec, class Init = typename Spec::init>
@@ -103,7 +95,9 @@ struct conclusion : start<Spec> {
     if (!finishes && !Spec::empty::given(s)) empty = finish(s, of_nothing(), 0, 0, 0);
   }
 
-  KST_DEVICE T of_nothing() const { return this->init.present ? T(this->init.value) : op::identity(); }
+  KST_DEVICE T of_nothing() const {
+    return this->init.present ? T(this->init.value) : op::identity();
+  }
 
   template <class X>
   static KST_DEVICE X step(absent *, const slots &, const X &x, int64, int64) {
@@ -122,8 +116,14 @@ struct conclusion : start<Spec> {
 
   // `fold` is not used if `length` is 0. `index` counts from the run's first segment.
   KST_DEVICE result of(const slots &s, T fold, int64 index, int64 begin, int64 length) const {
-    if (!length && (!finishes || Spec::empty::given(s))) return empty;
-    if (!length)
+    return of(s, length > 0, fold, index, begin, length);
+  }
+
+  // Most specs use neither `begin` nor `length`, and then nothing is spent on working them out.
+  KST_DEVICE result of(const slots &s, bool filled, T fold, int64 index, int64 begin,
+                       int64 length) const {
+    if (!filled && (!finishes || Spec::empty::given(s))) return empty;
+    if (!filled)
       fold = of_nothing();
     else if (this->init.present)
       fold = op::call(s, this->init.value, fold);

@@ -42,6 +42,15 @@ KST_DEVICE void fence() {
 // Reads what another block wrote in this launch: the L1 cache may hold an older value.
 KST_DEVICE unsigned load_fresh(const unsigned *address) { return __ldcg(address); }
 
+// Keeps the compiler from taking a word apart before this point. It emits no instruction.
+KST_DEVICE void keep_whole(unsigned &word) { asm("" : "+r"(word)); }
+
+// Reads four aligned words that will not be needed again.
+KST_DEVICE void load_passing(const unsigned *from, unsigned *to) {
+  uint4 words = __ldcs((const uint4 *)from);
+  to[0] = words.x, to[1] = words.y, to[2] = words.z, to[3] = words.w;
+}
+
 // Asks for 16-byte aligned memory to be brought into L2. It never faults on the simulator.
 KST_DEVICE void prefetch_bytes(const void *address, unsigned bytes) {
 #if KST_HAS_BULK_COPY && __CUDA_ARCH__ >= 900 // an older NVRTC's PTX can stand in

@@ -11,8 +11,10 @@ namespace kst {
 
 // The N items that one lane handles: runs of consecutive items, with the other lanes' runs between
 // them. With one run, a lane's items are in order; with short runs, a warp's accesses coalesce.
-template <int N, int Run = N>
+// Items that are only passing leave the caches first, in favour of what else the kernel uses.
+template <int N, int Run = N, bool Passing = false>
 struct strip {
+  static constexpr bool passing = Passing;
   static constexpr int items = N, run = Run < N ? Run : N;
   static constexpr int span = (N / run - 1) * 32 * run + run;
   static constexpr unsigned all = ~0u >> (32 - N);
@@ -37,7 +39,7 @@ struct itemwise {
 
   template <class Strip>
   static KST_DEVICE void load(const slots &s, int64 i, unsigned live, T *xs) {
-    KST_EACH_LIVE(k) xs[k] = Self::read(s, i + Strip::place(k));
+    KST_EACH(k, Strip::items) xs[k] = live >> k & 1 ? Self::read(s, i + Strip::place(k)) : T();
   }
   template <class Strip>
   static KST_DEVICE void store(const slots &s, int64 i, unsigned live, const T *xs) {
@@ -46,11 +48,25 @@ struct itemwise {
   static KST_DEVICE void prefetch(const slots &, int64, int) {}
 };
 
+template <class Part>
+KST_DEVICE void keep_whole(Part &) {}
+
 template <int Bytes>
 struct alignas(Bytes) chunk {
   typename choose<Bytes >= 4, uint32, typename choose<Bytes == 2, uint16, uint8>::type>::type
       part[(Bytes + 3) / 4];
 };
+
+template <class Chunk, class Passing>
+KST_DEVICE Chunk load_chunk(const Chunk *from, Passing) {
+  return *from;
+}
+
+KST_DEVICE chunk<16> load_chunk(const chunk<16> *from, answer<true>) {
+  chunk<16> loaded;
+  load_passing(from->part, loaded.part);
+  return loaded;
+}
 
 // A strip's items, and the same bytes as the widest chunks that divide a run.
 template <class T, class Strip>
@@ -100,11 +116,20 @@ struct array : itemwise<array<T, At>, T> {
   template <class Strip>
   static KST_DEVICE void load(const slots &s, int64 i, unsigned live, T *xs) {
     using both = chunked<T, Strip>;
-    if (!is_wide<Strip, both::bytes>(s, i))
-      return each_place<Strip>(s, i, live, [&](int k, T *place) { xs[k] = *place; });
-    both loaded;
-    auto from = (const chunk<both::bytes> *)((const T *)s.word[At / 8] + i);
-    KST_EACH(c, both::count) if (live & both::items_in(c)) loaded.part[c] = from[both::place(c)];
+    // Were the others undefined, the assembler would hold their registers for the whole kernel.
+    both loaded = {};
+    if (is_wide<Strip, both::bytes>(s, i)) {
+      auto from = (const chunk<both::bytes> *)((const T *)s.word[At / 8] + i);
+      KST_EACH(c, both::count) if (live & both::items_in(c)) {
+        loaded.part[c] = load_chunk(from + both::place(c), answer<Strip::passing>());
+      }
+    } else {
+      each_place<Strip>(s, i, live, [&](int k, T *place) { loaded.item[k] = *place; });
+    }
+    // Narrow items stay packed, four or two to a register, until they are used.
+    if (sizeof(T) < 4 && both::bytes >= 4) KST_EACH(w, both::count * both::bytes / 4) {
+        keep_whole(loaded.part[w / ((both::bytes + 3) / 4)].part[w % ((both::bytes + 3) / 4)]);
+      }
     KST_EACH(k, Strip::items) xs[k] = loaded.item[k];
   }
 
@@ -172,7 +197,7 @@ struct map : Of {
   static KST_DEVICE void load(const slots &s, int64 i, unsigned live, T *xs) {
     inner loaded[Strip::items];
     Of::template load<Strip>(s, i, live, loaded);
-    KST_EACH_LIVE(k) xs[k] = Function::call(s, loaded[k]);
+    KST_EACH(k, Strip::items) xs[k] = live >> k & 1 ? Function::call(s, loaded[k]) : T();
   }
   template <class Strip>
   static KST_DEVICE void store(const slots &s, int64 i, unsigned live, const T *xs) {
@@ -309,6 +334,7 @@ struct gather : itemwise<gather<T, At, Of, Index>, T> {
     typename Index::value indices[Strip::items];
     Index::template load<Strip>(s, i, live, indices);
     bool outside = false;
+    KST_EACH(k, Strip::items) xs[k] = T();
     KST_EACH_LIVE(k) {
       outside |= !inside(s, indices[k]);
       xs[k] = fetch(s, indices[k]);

@@ -1,56 +1,54 @@
-// reduce. Each warp folds tiles of 32 strips; each block folds its warps; and the last block to
-// finish folds the blocks, always in the same order.
+// reduce. Each warp folds tiles, each block folds its warps, and the last block folds the blocks.
 #include "fold.cuh"
 #include "reduce.h"
 
 namespace kst {
 
-// In order, a warp takes consecutive tiles and folds across its lanes after each. A commutative
-// operator lets the grid sweep memory together, and each lane keep its own total.
-template <class Spec, int Threads, int Items>
-KST_DEVICE maybe<accumulator_of<Spec>> fold_tiles(const kst_reduce_parameters &p, const slots &s) {
-  using op = typename Spec::op;
-  using input = typename Spec::input;
-  using Strip = strip<Items, op::commutative ? input::run : Items>;
-  constexpr int tile = 32 * Items;
+// Each word of a block's result travels with the launch's epoch beside it. That needs no fence and
+// no atomic, which would be a fifth of a small reduction's time.
+template <class T>
+KST_DEVICE void send(const kst_reduce_parameters &p, const T &value) {
+  words<T> both;
+  both.word[both.count - 1] = 0;
+  both.value = value;
+  uint64 *to = (uint64 *)p.counters + block_index() * both.count;
+  KST_EACH(w, both.count) store_relaxed(to + w, (uint64)p.epoch << 32 | both.word[w]);
+}
 
-  int64 origin = warp_index<Threads>() * (op::commutative ? tile : p.share) - p.skew;
-  int64 end = op::commutative ? p.count : lesser(origin + p.share, p.count);
-  int64 step = op::commutative ? (int64)block_count() * Threads * Items : tile;
-  maybe<accumulator_of<Spec>> total;
-  for (; origin < end; origin += step) {
-    int lead = lane_index() * Strip::run;
-    typename input::value items[Items];
-    maybe<accumulator_of<Spec>> mine;
-    bool whole = origin >= 0 && origin + tile <= end;
-    unsigned live = Strip::all;
-    if (!whole)
-      live = Strip::between((int)-lesser<int64>(origin, 0) - lead,
-                            (int)lesser<int64>(end - origin, tile) - lead);
-    input::template load<Strip>(s, origin + lead, live, items);
-    if (whole)
-      fold_live<Spec, Strip>(s, mine, items, origin + lead, Strip::all);
-    else
-      fold_live<Spec, Strip>(s, mine, items, origin + lead, live);
-    if (!op::commutative) mine = warp_fold<op>(s, mine);
-    if (mine.present) absorb<op>(s, total, mine.value);
+// Only the last block waits, and for blocks that never do, so all of them get to run.
+template <class T>
+KST_DEVICE T receive(const kst_reduce_parameters &p, unsigned block) {
+  words<T> both;
+  const uint64 *from = (uint64 *)p.counters + block * both.count;
+  for (;; pause()) {
+    bool sent = true;
+    KST_EACH(w, both.count) {
+      uint64 tagged = load_relaxed(from + w);
+      sent &= tagged >> 32 == p.epoch;
+      both.word[w] = (unsigned)tagged;
+    }
+    if (sent) return both.value;
   }
-  total.present &= op::commutative || lane_index() == 0;
-  return total;
 }
 
 template <class T, int Warps>
-struct block_partials {
+struct warp_results {
   T value[Warps];
-  bool present[Warps], last;
+  bool present[Warps];
 };
 
 template <class Spec, int Threads, int Items>
 KST_DEVICE void reduce(const kst_reduce_parameters &p, const slots &s) {
   using op = typename Spec::op;
-  constexpr int warps = Threads / 32;
-  auto &block = shared<block_partials<accumulator_of<Spec>, warps>>();
-  auto total = fold_tiles<Spec, Threads, Items>(p, s);
+  using T = accumulator_of<Spec>;
+  constexpr int warps = Threads / 32, tile = 32 * Items;
+  auto &block = shared<warp_results<T, warps>>();
+
+  // The grid sweeps memory together where it may, which is faster than a stream for each warp.
+  int64 origin = warp_index<Threads>() * (op::commutative ? tile : p.share) - p.skew;
+  maybe<T> total = fold_tiles<Spec, Items>(
+      s, origin, op::commutative ? (int64)block_count() * warps * tile : tile, 0,
+      op::commutative ? p.count : lesser(origin + p.share, p.count));
 
 #pragma unroll 1
   for (bool whole = block_count() == 1;; whole = true) {
@@ -60,23 +58,22 @@ KST_DEVICE void reduce(const kst_reduce_parameters &p, const slots &s) {
       block.present[thread_index() / 32] = total.present;
     }
     sync_block();
-    if (thread_index() == 0) {
-      constexpr int unrolled = sizeof(total.value) <= 16 ? warps : 1;
-#pragma unroll unrolled
-      for (int warp = 1; warp < warps; warp++)
-        if (block.present[warp]) absorb<op>(s, total, block.value[warp]);
-      if (whole) {
+    if (thread_index() < 32) {
+      total =
+          warp_fold<op>(s, maybe<T>{block.value[lane_index() % warps],
+                                    lane_index() < warps && block.present[lane_index() % warps]});
+      if (lane_index() == 0 && whole)
         Spec::output::write(s, 0, conclusion<Spec>(s).of(s, total.value, 0, 0, p.count));
-      } else {
-        publish(p.partials, block_index(), total.value);
-        block.last = arrives_last(p.counter, 0, p.epoch, block_count());
-      }
+      if (lane_index() == 0 && !whole) send(p, total.value);
     }
-    if (whole) return;
+    if (whole || block_index() + 1 < block_count()) return;
     sync_block();
-    if (!block.last) return;
-    total = fold_published<op>(s, p.partials, block_count(), thread_index(), Threads,
-                               [](unsigned i) { return i; });
+    total.present = false;
+    unsigned each = (block_count() + Threads - 1) / Threads;
+#pragma unroll 1
+    for (unsigned i = each * thread_index(); i < lesser(each * (thread_index() + 1), block_count());
+         i++)
+      absorb<op>(s, total, receive<T>(p, i));
   }
 }
 

@@ -1,8 +1,8 @@
 // segmented_reduce over begin and end, which may come in any order, so there is no path to search.
 // In the first pass each warp takes a group of segments, folds the short ones and weighs the rest.
 // The second pass lays those end to end, and gives each warp an equal share.
-#include "fold.cuh"
-#include "segmented_reduce.h"
+#include "join.cuh"
+#include "stream.cuh"
 
 namespace kst {
 
@@ -55,13 +55,12 @@ struct located {
   int64 before, total;
 };
 
-// Among at most KST_GROUPS_PER_CLUSTER groups laid end to end, the one that holds `position`.
-KST_DEVICE located locate(uint64 groups, unsigned first, unsigned count, int64 position) {
+// Among at most KST_GROUPS_PER_CLUSTER weights laid end to end, the one that holds `position`.
+KST_DEVICE located locate(const int64 *all, unsigned count, int64 position) {
   constexpr int each = KST_GROUPS_PER_CLUSTER / 32;
   int64 weights[each], mine = 0;
   KST_EACH(k, each) {
-    unsigned i = lane_index() * each + k;
-    weights[k] = i < count ? published<int64>(groups, 2 * (first + i)) : 0;
+    weights[k] = lane_index() * each + k < count ? all[lane_index() * each + k] : 0;
     mine += weights[k];
   }
   int64 through = warp_running_sum(mine);
@@ -75,124 +74,187 @@ KST_DEVICE located locate(uint64 groups, unsigned first, unsigned count, int64 p
   return shuffle(found, __popc(ballot(through <= position)) % 32);
 }
 
-// The groups' records, and after them each cluster's total weight in a record of its own.
 struct group_table {
   const kst_segmented_reduce_parameters &p;
 
-  KST_DEVICE kst_segment_group &operator[](unsigned i) const {
-    return ((kst_segment_group *)p.groups)[i];
-  }
+  KST_DEVICE kst_segment_groups *operator->() const { return (kst_segment_groups *)p.groups; }
   KST_DEVICE unsigned groups_in(unsigned cluster) const {
     return lesser<unsigned>(p.group_count - cluster * KST_GROUPS_PER_CLUSTER,
                             KST_GROUPS_PER_CLUSTER);
   }
   KST_DEVICE located cluster_at(int64 position) const {
-    return locate(p.groups, p.group_count, (p.group_count - 1) / KST_GROUPS_PER_CLUSTER + 1,
+    return locate((*this)->cluster_weight, (p.group_count - 1) / KST_GROUPS_PER_CLUSTER + 1,
                   position);
   }
   KST_DEVICE located group_at(unsigned cluster, int64 position) const {
-    return locate(p.groups, cluster * KST_GROUPS_PER_CLUSTER, groups_in(cluster), position);
+    return locate((*this)->weight + cluster * KST_GROUPS_PER_CLUSTER, groups_in(cluster), position);
   }
 
-  KST_DEVICE void record(unsigned group, const kst_segment_group &left) const {
-    unsigned cluster = group / KST_GROUPS_PER_CLUSTER;
-    if (lane_index() == 0) (*this)[group] = left;
-    if (!ballot(lane_index() == 0 &&
-                arrives_last(p.counters, cluster, p.epoch, groups_in(cluster))))
-      return;
+  // The last group of a cluster to finish adds up its weights.
+  KST_DEVICE void record(unsigned group, int64 weight, unsigned first, unsigned spent) const {
+    const unsigned cluster = group / KST_GROUPS_PER_CLUSTER, count = groups_in(cluster);
+    bool last = false;
+    if (lane_index() == 0) {
+      (*this)->weight[group] = weight;
+      (*this)->first[group] = first;
+      (*this)->spent[group] = spent;
+      last = arrives_last(p.counters, cluster, p.epoch, count);
+    }
     sync_warp();
-    int64 weight = group_at(cluster, 0).total;
-    if (lane_index() == 0) (*this)[p.group_count + cluster].weight = weight;
+    if (!ballot(last)) return;
+    weight = 0;
+    for (unsigned i = lane_index(); i < count; i += 32)
+      weight += published<int64>((uint64)(*this)->weight, cluster * KST_GROUPS_PER_CLUSTER + i);
+    weight = warp_running_sum(weight);
+    if (lane_index() == 31) (*this)->cluster_weight[cluster] = weight;
   }
 };
 
-template <class Spec, int Threads, int Items>
-KST_DEVICE void reduce_ranges(const kst_segmented_reduce_parameters &p, const slots &s) {
-  const int lane = lane_index();
-  const unsigned warp = warp_index<Threads>();
-  const group_table table{p};
-  const conclusion<Spec> conclude(s);
-  // More would overflow a warp's count of strips. Weights stop at one that is sure to be refused.
-  constexpr int64 most_items = 1 << 30, too_heavy = most_items << 16;
+// A weight stops here, and a run whose weights reach it is refused, so that sums cannot overflow.
+constexpr int64 too_heavy = 1L << 46;
 
-  // The first pass has one group. The second has those that hold positions `low` to `high`.
-  int64 low = 0, high = 1, position = 0, share_length = 0;
-  if (!p.second_pass && warp >= p.group_count) return;
-#pragma unroll 1
-  while (position < high) {
-    unsigned group = warp;
-    kst_segment_group left = {0, ~0u, ~0u};
-    if (p.second_pass) {
-      located cluster = table.cluster_at(position);
-      if (!share_length) {
-        share_length = greater<int64>((uint64)(cluster.total + p.shares - 1) / p.shares, 1024);
-        if (share_length > most_items) return report(s, KST_FAULT_TOO_MANY_ITEMS);
-        position = low = warp * share_length;
-        high = lesser(low + share_length, cluster.total);
-        continue;
-      }
-      located found = table.group_at(cluster.index, position - cluster.before);
-      group = cluster.index * KST_GROUPS_PER_CLUSTER + found.index;
-      position = cluster.before + found.before;
-      left = table[group];
-    }
-    const unsigned group_end = lesser((group + 1) * p.group_segments, p.segments);
-    const int64 stop = p.second_pass ? lesser(position + left.weight, high) : 1;
-    unsigned base = p.second_pass ? left.first : group * p.group_segments, spent = 0;
+// A lane's segment among the 32 from `base`, and whether it is left for the second pass.
+template <class Spec>
+struct range {
+  int64 begin = 0, length = 0;
+  bool left;
 
-    // The next 32 ranges are on their way while these are folded.
-    int64 next_begin = 0, next_end = 0;
-    auto fetch = [&](unsigned i) {
-      next_begin = i < group_end ? (int64)Spec::begin::read(s, i) : 0;
-      next_end = i < group_end ? (int64)Spec::end::read(s, i) : 0;
-    };
-    fetch(base + lane);
-#pragma unroll 1
-    for (; base < group_end && position < stop; base += 32) {
-      const unsigned i = base + lane;
-      const int64 begin = next_begin, end = next_end;
-      fetch(i + 32);
-      int64 length = end > begin ? end - begin : 0;
-      if (end > begin && (begin < 0 || end > p.input_count)) {
+  KST_DEVICE range(const kst_segmented_reduce_parameters &p, const slots &s, unsigned base,
+                   unsigned group_end, unsigned spent_at) {
+    unsigned i = base + lane_index();
+    if (i < group_end) {
+      int64 end = Spec::end::read(s, i);
+      begin = Spec::begin::read(s, i);
+      if (end > begin && (begin < 0 || end > p.input_count))
         report(s, KST_FAULT_OFFSETS_OUTSIDE);
-        length = 0;
-      }
-      const bool deferred = length > (base < left.spent ? KST_SHORT_ITEMS : KST_TINY_ITEMS);
-      int64 start = 0, skipped = 0, taken = deferred || p.second_pass ? 0 : length;
-      if (ballot(deferred)) {
-        int64 through = warp_running_sum(deferred ? lesser(length, too_heavy) : 0),
-              weight = shuffle(through, 31);
-        if (p.second_pass) {
-          start = position + through - length;
-          skipped = greater<int64>(low - start, 0);
-          if (deferred) taken = greater<int64>(lesser(high - start, length) - skipped, 0);
-          position += weight;
-        } else {
-          left.weight = lesser(left.weight + weight, too_heavy);
-          left.first = lesser(left.first, base);
-        }
-      } else if (p.second_pass) {
+      else if (end > begin)
+        length = end - begin;
+    }
+    left = length > (i < spent_at ? p.uncut : +KST_TINY_ITEMS);
+  }
+  KST_DEVICE int64 weight() const { return left ? lesser(length, +too_heavy) : 0; }
+};
+
+// How many segments from `base` on are short and follow each other with no gap, as offsets do.
+template <class Spec>
+KST_DEVICE unsigned chain_length(const slots &s, unsigned base, unsigned group_end,
+                                 unsigned longest) {
+  constexpr int window = sizeof(typename Spec::end::value) <= 4 ? 8 : 4;
+  typename Spec::begin::value begins[window];
+  typename Spec::end::value ends[window];
+  KST_EACH(k, window) {
+    unsigned i = lesser(base + 32 * k + lane_index(), group_end - 1);
+    begins[k] = Spec::begin::read(s, i);
+    ends[k] = Spec::end::read(s, i);
+  }
+  unsigned broken = 32 * window;
+  KST_EACH(back, window) {
+    const int k = window - 1 - back;
+    auto before = ends[k];
+    if (lane_index() == 31) before = ends[k - !!k];
+    before = shuffle(before, (lane_index() + 31) % 32);
+    bool follows = (int64)before == (int64)begins[k] || (!k && !lane_index());
+    if (!follows | (ends[k] < begins[k]) | (distance(begins[k], ends[k]) > longest))
+      broken = 32 * k + lane_index();
+  }
+  each_doubling<unsigned>(
+      [&](int by) { broken = lesser(broken, shuffle(broken, lane_index() ^ by)); });
+  return lesser(broken, group_end - base);
+}
+
+template <class Spec, int Threads, int Items>
+KST_DEVICE void reduce_short_ranges(const kst_segmented_reduce_parameters &p, const slots &s) {
+  const unsigned group = warp_index<Threads>();
+  if (group >= p.group_count) return;
+  const unsigned group_end = lesser((group + 1) * p.group_segments, p.segments);
+  const conclusion<Spec> conclude(s);
+  int64 weight = 0;
+  unsigned first_left = ~0u, spent_at = ~0u, spent = 0;
+  bool chained = true;
+
+#pragma unroll 1
+  for (unsigned base = group * p.group_segments; base < group_end;) {
+    // Counted by lane: one lane over twice its part of the budget is reason enough.
+    if (p.groups && ballot(spent > p.group_budget / 16)) spent_at = lesser(spent_at, base);
+
+    unsigned count = 0;
+    if (chained)
+      count = chain_length<Spec>(s, base, group_end, ~spent_at ? +KST_TINY_ITEMS : p.uncut);
+    if (count >= lesser(group_end - base, 16u)) {
+      const cut from = {(int64)Spec::begin::read(s, base), base};
+      const cut to = {(int64)Spec::end::read(s, base + count - 1), base + count};
+      if (from.item >= 0 && from.item <= to.item && to.item <= p.input_count) {
+        stream<Spec, Threads, Items, 4>(p, s, conclude, from, to,
+                                        [&](int64 origin, unsigned i, unsigned j) {
+                                          return distance(origin, Spec::end::read(s, i + j));
+                                        });
+        spent += (unsigned)(to.item - from.item) / 32;
+        base += count;
         continue;
       }
-      auto fold = fold_ranges<Spec, Items>(s, taken ? begin + skipped : 0, taken, p.skew);
-
-      bool done = p.second_pass ? taken && taken == length : i < group_end && !deferred;
-      for (unsigned pieces = ballot(taken && taken < length); pieces; pieces &= pieces - 1) {
-        int owner = __ffs(pieces) - 1;
-        int64 opening = shuffle(start, owner), closing = shuffle(start + length - 1, owner);
-        unsigned holder = (uint64)(lane ? closing : opening) / share_length;
-        auto whole = join<typename Spec::op>(p, s, warp, shuffle(holder, 0), shuffle(holder, 1),
-                                             shuffle(fold, owner));
-        if (whole.present && lane == owner) fold = whole.value, done = true;
-      }
-      if (done) Spec::output::write(s, i, conclude.of(s, fold, p.first_segment + i, begin, length));
-
-      // One lane over its part of the budget is reason enough, and needs no sum.
-      spent += taken > KST_TINY_ITEMS ? taken : 0;
-      if (!p.second_pass && ballot(spent > p.group_budget / 8))
-        left.spent = lesser(left.spent, base + 32);
     }
-    if (!p.second_pass) return table.record(group, left);
+
+    const range<Spec> mine(p, s, base, group_end, spent_at);
+    if (ballot(mine.left)) {
+      weight = lesser(weight + shuffle(warp_running_sum(mine.weight()), 31), +too_heavy);
+      first_left = lesser(first_left, base);
+    }
+    const unsigned taken = mine.left ? 0 : mine.length, i = base + lane_index();
+    auto fold = fold_ranges<Spec, Items>(s, taken ? mine.begin : 0, taken, p.skew);
+    if (i < group_end && !mine.left)
+      Spec::output::write(s, i, conclude.of(s, fold, p.first_segment + i, mine.begin, taken));
+    // A chain is only looked for again after segments that would have made one.
+    chained =
+        ballot(shuffle_up((unsigned)(mine.begin + mine.length), 1) != (unsigned)mine.begin) <= 1;
+    spent += taken;
+    base += 32;
+  }
+  if (p.groups) group_table{p}.record(group, weight, first_left, spent_at);
+}
+
+template <class Spec, int Threads, int Items>
+KST_DEVICE void reduce_long_ranges(const kst_segmented_reduce_parameters &p, const slots &s) {
+  using op = typename Spec::op;
+  const unsigned share = warp_index<Threads>();
+  const group_table table{p};
+  const int64 total = table.cluster_at(0).total;
+  if (total >= too_heavy) return report(s, KST_FAULT_TOO_MANY_ITEMS);
+  const int shift = share_shift(p, total);
+  const int64 low = (int64)share << shift, high = lesser(low + (1L << shift), total);
+
+#pragma unroll 1
+  for (int64 position = low; position < high;) {
+    const located cluster = table.cluster_at(position);
+    const located found = table.group_at(cluster.index, position - cluster.before);
+    const unsigned group = cluster.index * KST_GROUPS_PER_CLUSTER + found.index;
+    const unsigned group_end = lesser((group + 1) * p.group_segments, p.segments);
+    const unsigned spent_at = table->spent[group];
+    position = cluster.before + found.before;
+    const int64 stop = lesser(position + table->weight[group], high);
+
+#pragma unroll 1
+    for (unsigned base = table->first[group]; base < group_end && position < stop; base += 32) {
+      const range<Spec> mine(p, s, base, group_end, spent_at);
+      if (!ballot(mine.left)) continue;
+      const int64 through = position + warp_running_sum(mine.weight());
+      position = shuffle(through, 31);
+      unsigned owners = ballot(mine.left && through > low && through - mine.length < high);
+      for (; owners; owners &= owners - 1) {
+        const int owner = __ffs(owners) - 1;
+        const int64 begin = shuffle(mine.begin, owner), length = shuffle(mine.length, owner);
+        const int64 start = shuffle(through, owner) - length;
+        const int64 from = begin + greater<int64>(low - start, 0);
+        auto piece = fold_tiles<Spec, Items>(s, from - ((from + p.skew) & 31), 32 * Items, from,
+                                             begin + lesser(high - start, length));
+        auto whole = join<op>(p, s, share, start >> shift, (start + length - 1) >> shift,
+                              warp_fold<op>(s, piece).value);
+        if (whole.present && lane_index() == owner)
+          Spec::output::write(s, base + owner,
+                              conclusion<Spec>(s).of(s, true, whole.value,
+                                                     p.first_segment + base + owner, begin,
+                                                     length));
+      }
+    }
     position = stop;
   }
 }

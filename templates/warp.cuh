@@ -5,9 +5,13 @@ namespace kst {
 
 KST_DEVICE int lane_index() { return thread_index() % 32; }
 
+// The shuffle shows the compiler that the lanes agree. It then keeps what follows from this in
+// uniform registers, and adds no code for diverged warps.
+KST_DEVICE unsigned warp_in_block() { return shuffle_word(thread_index() / 32, 0); }
+
 template <int Threads>
 KST_DEVICE unsigned warp_index() {
-  return block_index() * (Threads / 32) + thread_index() / 32;
+  return block_index() * (Threads / 32) + warp_in_block();
 }
 
 // The bits of the lanes up to and including this one.

@@ -1,4 +1,4 @@
-/* reduce: one launch, in which the last block to finish joins the blocks' results. */
+/* reduce: one launch, in which the last block joins the blocks' results. */
 #include "algorithms/reduction.h"
 
 #include "templates/reduce.h"
@@ -12,7 +12,7 @@ static void tune(const kst_spec *spec, const kst_traits *traits, kst_tuning *tun
   const kst_reduction *reduction = spec->form;
   kst_appetite appetite = kst_reduction_appetite(reduction, 32);
   appetite.name = "reduce";
-  appetite.threads = 256;
+  appetite.threads = 512;
   appetite.registers += 28;
   appetite.shared_bytes = reduction->accumulator->size + 8;
   kst_tuning_add(tuning, traits, appetite);
@@ -36,11 +36,10 @@ static kst_status run(kst_call *call, kst_error *error) {
   uint64_t blocks = kst_divide_up(tiles, warps * tiles_per_warp);
   parameters.share = (int64_t)(tiles_per_warp * tile);
 
-  kst_needs needs = {blocks * kst_partial_bytes(reduction), 1};
-  KST_TRY(kst_call_reserve(call, blocks > 1 ? needs : (kst_needs){0}, error));
+  kst_needs needs = {.counters = blocks > 1 ? blocks * kst_partial_bytes(reduction) / 4 : 0};
+  KST_TRY(kst_call_reserve(call, needs, error));
   if (call->extent) return KST_OK;
-  parameters.partials = call->visit.scratch;
-  parameters.counter = call->visit.counters;
+  parameters.counters = call->visit.counters;
   KST_TRY(kst_visit_epoch(&call->visit, &parameters.epoch, error));
   return kst_call_launch(call, 0, blocks, &parameters, error);
 }

@@ -164,6 +164,6 @@ kst_appetite kst_reduction_appetite(const kst_reduction *reduction, int most_ite
   /* Types that are not a power of two need more items to fill whole 16-byte loads. */
   if (items * item % 16 && 2 * item * items <= 96 && items < most_items) items *= 2;
   return (kst_appetite){.items = items,
-                        .registers =
-                            items * kst_divide_up(item, 4) + 4 * kst_divide_up(accumulator, 4)};
+                        .registers = kst_divide_up(items * kst_max(item, 2), 4) +
+                                     4 * kst_divide_up(accumulator, 4)};
 }

@@ -4,10 +4,15 @@
 #include "templates/segmented_reduce.h"
 
 enum {
-  WAVES = 2,        /* shares for each resident warp, to even out the multiprocessors */
-  UNCUT_TILES = 16, /* in a share, where no segment is cut and shares cost nothing to find */
-  MAX_GROUPS = KST_GROUPS_PER_CLUSTER * KST_GROUPS_PER_CLUSTER
+  /* Of input in a share. More loses the order in which memory is swept, and less costs in searches
+   * and joins. */
+  SHARE_BYTES = 16384,
+  UNCUT_TILES = 4,    /* take no longer than a join */
+  SHORT_ITEMS = 4096, /* begin and end: longer segments are left for the second pass */
+  MAX_SCRATCH_BYTES = 32 << 20
 };
+
+enum { FIRST_PASS, SECOND_PASS };
 
 typedef struct form {
   kst_reduction reduction;
@@ -34,12 +39,17 @@ static void tune(const kst_spec *spec, const kst_traits *traits, kst_tuning *tun
   const form *self = spec->form;
   size_t accumulator = self->reduction.accumulator->size;
   kst_appetite appetite =
-      kst_reduction_appetite(&self->reduction, kst_items_within(128, accumulator, 16));
-  appetite.name = self->begin ? "reduce_ranges" : "segmented_reduce";
-  appetite.threads = 128;
-  appetite.registers += self->begin ? 76 : 44;
-  if (!self->begin) appetite.shared_bytes = appetite.items * (34 * accumulator + 32);
+      kst_reduction_appetite(&self->reduction, kst_items_within(128, accumulator, 32));
+  size_t tile = 32 * (size_t)appetite.items;
+  appetite.name = self->begin ? "reduce_short_ranges" : "segmented_reduce";
+  appetite.threads = 64;
+  appetite.registers += (appetite.items > 16 ? 52 : 36) + (self->begin ? 8 : 0);
+  appetite.shared_bytes = (tile + appetite.items + 1) * accumulator + tile +
+                          2 * kst_max(kst_min(tile, KST_ENDS_AT_ONCE), 128) + 32;
   kst_tuning_add(tuning, traits, appetite);
+  appetite.name = "reduce_long_ranges";
+  appetite.shared_bytes = 0;
+  if (self->begin) kst_tuning_add(tuning, traits, appetite);
 }
 
 static kst_status count_fixed(const kst_call *call, const form *self, uint64_t items,
@@ -74,60 +84,74 @@ static kst_status count_segments(kst_call *call, const form *self, uint64_t item
                      ends, *segments);
 }
 
-static uint64_t warps_per_block(const kst_call *call) {
-  return call->loaded->tuning.kernels[0].threads / 32;
+static uint64_t warps_per_block(const kst_call *call, int kernel) {
+  return call->loaded->tuning.kernels[kernel].threads / 32;
 }
 
-static bool cuts_segments(const form *self, const kst_segmented_reduce_parameters *parameters) {
-  if (self->begin) return parameters->input_count > KST_TINY_ITEMS;
-  return (self->length ? parameters->length : parameters->input_count) > KST_UNCUT_ITEMS;
+static uint64_t bytes_per_share(const form *self) {
+  return 2 * kst_partial_bytes(&self->reduction) + sizeof(uint64_t);
+}
+
+static uint64_t longest_share(const form *self, uint64_t tile, uint64_t mean_length) {
+  uint64_t bytes = SHARE_BYTES, item = kst_max(kst_iterator_bytes(self->reduction.input), 1);
+  if (self->length && mean_length * item <= SHARE_BYTES / 2)
+    bytes /= 2; /* there is nothing to search for or to join */
+  else if (!self->length && (mean_length >= 2 * tile || self->reduction.accumulator->size > 8))
+    bytes *= 2; /* results are few, or joins dear */
+  return kst_items_within(bytes, item, 32 * (int)tile);
 }
 
 /* Divides a chunk between warps. Only the device knows the offsets, so this goes by a bound. */
 static void divide(const kst_call *call, uint64_t segments,
                    kst_segmented_reduce_parameters *parameters) {
   const form *self = call->spec->form;
-  uint64_t resident = kst_call_resident_blocks(call, 0) * warps_per_block(call);
+  uint64_t resident = kst_call_resident_blocks(call, 0) * warps_per_block(call, 0);
   uint64_t tile = 32ULL * call->loaded->tuning.kernels[0].items;
   uint64_t items = self->length ? segments * parameters->length : (uint64_t)parameters->input_count;
-  uint64_t tiles = kst_divide_up(items + KST_SEGMENT_WEIGHT * segments, tile);
-  parameters->segments = (uint32_t)segments;
+  /* An input with no end gives no bound, so take one that fills the device a few times. */
+  if (items == KST_MAX_COUNT) items = kst_max(segments, 4 * resident * tile);
+  uint64_t path = items + (parameters->length ? 0 : segments), share = tile;
+  uint64_t longest = longest_share(self, tile, items / kst_max(segments, 1));
+  while (share < longest && path > 2 * resident * share) share *= 2;
+  parameters->share_shift = __builtin_ctzll(share);
+  parameters->uncut = (uint32_t)kst_max(share, UNCUT_TILES * tile);
   parameters->shares =
-      (uint32_t)kst_min(tiles, tiles > 16 * resident ? WAVES * resident : resident);
-  if (self->length && !cuts_segments(self, parameters))
-    parameters->shares = (uint32_t)kst_max(parameters->shares, tiles / UNCUT_TILES);
+      (uint32_t)kst_min(kst_divide_up(path, share), MAX_SCRATCH_BYTES / bytes_per_share(self));
   if (!self->begin || !segments) return;
 
-  uint64_t each = kst_divide_up(segments, kst_min(MAX_GROUPS, 4 * resident));
-  each = kst_max(each, kst_min(32, segments / kst_max(tiles, 1)));
-  parameters->shares = (uint32_t)resident;
+  uint64_t groups = kst_min(kst_min(parameters->shares, KST_MAX_GROUPS), segments);
+  uint64_t each = kst_divide_up(segments, groups);
   parameters->group_segments = (uint32_t)(each > 32 ? kst_divide_up(each, 32) * 32 : each);
-  parameters->group_count = (uint32_t)kst_divide_up(segments, parameters->group_segments);
-  parameters->group_budget = (uint32_t)kst_min(items / resident + 4ULL * KST_SHORT_ITEMS, 1 << 30);
+  parameters->uncut = (uint32_t)SHORT_ITEMS;
+  parameters->group_budget =
+      (uint32_t)kst_min(items / resident + 16ULL * parameters->uncut, 1 << 30);
+  /* Segments that overlap can hold many more items than the input. */
+  parameters->shares =
+      (uint32_t)kst_min(kst_max(parameters->shares, kst_min(segments, resident / 4)), 4 * resident);
 }
 
-static kst_status launch_warps(kst_call *call, uint64_t warps,
+static bool cuts_segments(const form *self, const kst_segmented_reduce_parameters *parameters) {
+  return (self->length ? parameters->length : parameters->input_count) > parameters->uncut;
+}
+
+static kst_status launch_warps(kst_call *call, int kernel, uint64_t warps,
                                kst_segmented_reduce_parameters *parameters, kst_error *error) {
   KST_TRY(kst_visit_epoch(&call->visit, &parameters->epoch, error));
-  return kst_call_launch(call, 0, kst_divide_up(warps, warps_per_block(call)), parameters, error);
+  return kst_call_launch(call, kernel, kst_divide_up(warps, warps_per_block(call, kernel)),
+                         parameters, error);
 }
 
 static kst_status launch_chunk(kst_call *call, uint64_t first, uint32_t count, void *state,
                                kst_error *error) {
   const form *self = call->spec->form;
-  kst_segmented_reduce_parameters parameters = *(kst_segmented_reduce_parameters *)state;
-  parameters.first_segment = (int64_t)first;
-  if (count != parameters.segments) {
-    uint32_t reserved = parameters.shares;
-    divide(call, count, &parameters);
-    parameters.shares = (uint32_t)kst_min(parameters.shares, reserved);
-  }
-  if (self->begin) {
-    KST_TRY(launch_warps(call, parameters.group_count, &parameters, error));
-    if (!cuts_segments(self, &parameters)) return KST_OK;
-    parameters.second_pass = true;
-  }
-  return launch_warps(call, parameters.shares, &parameters, error);
+  kst_segmented_reduce_parameters *parameters = state;
+  parameters->first_segment = (int64_t)first;
+  parameters->segments = count;
+  if (!self->begin) return launch_warps(call, 0, parameters->shares, parameters, error);
+  parameters->group_count = (uint32_t)kst_divide_up(count, parameters->group_segments);
+  KST_TRY(launch_warps(call, FIRST_PASS, parameters->group_count, parameters, error));
+  if (!parameters->groups) return KST_OK;
+  return launch_warps(call, SECOND_PASS, parameters->shares, parameters, error);
 }
 
 static kst_status run(kst_call *call, kst_error *error) {
@@ -145,18 +169,19 @@ static kst_status run(kst_call *call, kst_error *error) {
   if (segments && !parameters.length) KST_TRY(kst_reduction_check_empty(call, reduction, error));
 
   divide(call, kst_min(segments, call->loaded->chunk), &parameters);
-  kst_needs needs = {0};
-  if (segments && cuts_segments(self, &parameters))
-    needs = (kst_needs){2 * kst_partial_bytes(reduction) * parameters.shares, parameters.shares};
-  uint64_t partial_bytes = needs.scratch_bytes;
-  if (segments && self->begin) {
-    needs.scratch_bytes += (MAX_GROUPS + KST_GROUPS_PER_CLUSTER) * sizeof(kst_segment_group);
+  /* The upper levels of the joins' tree add less than a sixteenth to the shares. */
+  bool cuts = segments && cuts_segments(self, &parameters), defers = cuts && self->begin;
+  uint64_t nodes = cuts ? parameters.shares + parameters.shares / 16 + 8 : 0;
+  uint64_t partial_bytes = 2 * kst_partial_bytes(reduction) * nodes;
+  kst_needs needs = {partial_bytes, nodes};
+  if (defers) {
+    needs.scratch_bytes += sizeof(kst_segment_groups);
     needs.counters = kst_max(needs.counters, KST_GROUPS_PER_CLUSTER);
   }
   KST_TRY(kst_call_reserve(call, needs, error));
   if (call->extent) return KST_OK;
   parameters.partials = call->visit.scratch;
-  parameters.groups = call->visit.scratch + partial_bytes;
+  parameters.groups = defers ? call->visit.scratch + partial_bytes : 0;
   parameters.counters = call->visit.counters;
   const kst_iterator *advanced[] = {reduction->output, self->offsets, self->begin, self->end};
   return kst_call_in_chunks(call, segments, advanced, KST_COUNT(advanced), launch_chunk,

@@ -13,8 +13,7 @@ static const char *describe_fault(uint32_t fault) {
   case KST_FAULT_INDEX_OUTSIDE:
     return "a gather or scatter index out of range; each must be at least 0 and below the count";
   case KST_FAULT_OUTPUT_FULL: return "a full output; give a longer one";
-  case KST_FAULT_TOO_MANY_ITEMS:
-    return "segments that add up to over 2^30 items for each resident warp; split the run";
+  case KST_FAULT_TOO_MANY_ITEMS: return "segments that add up to 2^46 items or more; split the run";
   case KST_FAULT_NONE: break;
   }
   return "an unknown fault";

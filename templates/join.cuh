@@ -1,0 +1,72 @@
+// Joining the pieces of a segment that is cut between warps. No warp waits: each hands its piece
+// in, and the last to come folds them, always in the same order.
+#include "warp.cuh"
+
+namespace kst {
+
+// Counts one arrival among `expected`, and tells the last that all the others' writes are visible.
+// The first arrival of a launch lifts the counter to its epoch, whatever earlier runs left there.
+KST_DEVICE bool arrives_last(uint64 counters, unsigned index, unsigned epoch, unsigned expected) {
+  auto counter = (unsigned long long *)counters + index;
+  fence();
+  atomicMax(counter, (unsigned long long)epoch << 32);
+  bool last = (unsigned)atomicAdd(counter, 1ULL) == expected - 1;
+  if (last) fence();
+  return last;
+}
+
+template <class T>
+KST_DEVICE void publish(uint64 partials, unsigned index, const T &value) {
+  words<T> both;
+  both.word[both.count - 1] = 0;
+  both.value = value;
+  KST_EACH(w, both.count)((unsigned *)partials)[(uint64)index * both.count + w] = both.word[w];
+}
+
+template <class T>
+KST_DEVICE T published(uint64 partials, unsigned index) {
+  words<T> both;
+  KST_EACH(w, both.count) {
+    both.word[w] = load_fresh((unsigned *)partials + (uint64)index * both.count + w);
+  }
+  return both.value;
+}
+
+// Shares are a power of two long, so that finding the one that holds a position needs no division.
+template <class Parameters>
+KST_DEVICE int share_shift(const Parameters &p, int64 length) {
+  int shift = p.share_shift;
+#pragma unroll 1
+  while ((int64)p.shares << shift < length) shift++;
+  return shift;
+}
+
+// The segment has a piece in each of the shares `first` to `last`. They join 32 at a time, and the
+// results again, up a tree. At each level a node holds the start of at most one cut segment and a
+// piece of at most one earlier one, so it needs one counter and two partials.
+template <class Op, class Parameters, class T>
+KST_DEVICE maybe<T> join(const Parameters &p, const slots &s, unsigned share, unsigned first,
+                         unsigned last, T piece) {
+#pragma unroll 1
+  for (unsigned level = 0, nodes = p.shares; first < last;) {
+    unsigned low = greater(first, share & ~31u), high = lesser(last, share | 31u);
+    if (low < high) {
+      bool mine = false;
+      if (lane_index() == 0) {
+        publish(p.partials, 2 * (level + share) + (share == first), piece);
+        mine = arrives_last(p.counters, level + low, p.epoch, high - low + 1);
+      }
+      sync_warp();
+      if (!ballot(mine)) return {};
+      unsigned node = low + lane_index();
+      if (node <= high) piece = published<T>(p.partials, 2 * (level + node) + (node == first));
+      piece = shuffle(warp_scan<Op>(s, piece, ballot(node > high)), high - low);
+    }
+    level += nodes;
+    nodes = (nodes + 31) / 32;
+    share /= 32, first /= 32, last /= 32;
+  }
+  return {piece, true};
+}
+
+} // namespace kst
