@@ -40,11 +40,7 @@ static inline void open_device(void) {
 }
 
 static inline void make_plan(const kst_setting *settings, size_t count) {
-  kst_spec *spec = NULL;
-  check(kst_spec_create(settings, count, &spec, &error));
-  kst_status status = kst_plan_create(stream, spec, &plan, &error);
-  kst_spec_free(spec);
-  check(status);
+  check(kst_plan_from_settings(stream, settings, count, &plan, &error));
 }
 
 /* Device memory for the plan's array `name`, filled from `items` unless that is NULL. */

@@ -83,6 +83,17 @@ kst_status kst_plan_create(kst_stream *stream, const kst_spec *spec, kst_plan **
   return status;
 }
 
+kst_status kst_plan_from_settings(kst_stream *stream, const kst_setting *settings, size_t count,
+                                  kst_plan **plan, kst_error *error) {
+  KST_REQUIRE(plan, error);
+  *plan = NULL;
+  kst_spec *spec = NULL;
+  KST_TRY(kst_spec_create(settings, count, &spec, error));
+  kst_status status = kst_plan_create(stream, spec, plan, error);
+  kst_spec_free(spec);
+  return status;
+}
+
 void kst_plan_free(kst_plan *plan) {
   if (!plan) return;
   for (residence *home = plan->residences, *next = NULL; home; home = next) {

@@ -38,6 +38,8 @@ foreach(example IN LISTS examples)
   kstitch_test(${example} ${on_simulator} $<TARGET_FILE:${example}>)
 endforeach()
 
+set_tests_properties(example_first PROPERTIES PASS_REGULAR_EXPRESSION "^5 7 9\n$")
+
 kstitch_test(line_stats_files ${on_simulator} tests/examples/line_stats.sh
              $<TARGET_FILE:example_line_stats>)
 

@@ -14,6 +14,10 @@ typedef struct kst_plan kst_plan;
 KST_API kst_status kst_plan_create(kst_stream *stream, const kst_spec *spec, kst_plan **plan,
                                    kst_error *error);
 
+/* kst_spec_create and kst_plan_create in one. */
+KST_API kst_status kst_plan_from_settings(kst_stream *stream, const kst_setting *settings,
+                                          size_t count, kst_plan **plan, kst_error *error);
+
 /* Runs that are queued or captured stay valid. */
 KST_API void kst_plan_free(kst_plan *plan);
 

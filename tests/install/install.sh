@@ -10,15 +10,15 @@ libraries=$work/moved/$2
 
 cmake -S tests/install -B "$work/user" -DCMAKE_PREFIX_PATH="$work/moved"
 cmake --build "$work/user"
-"$work/user/cmake_shared"
+[[ $("$work/user/cmake_shared") == "5 7 9" ]]
 
 export PKG_CONFIG_PATH=$libraries/pkgconfig
 read -ra flags < <(pkg-config --cflags --libs kstitch)
 cc examples/first.c "${flags[@]}" -o "$work/user/pkgconfig_shared"
-LD_LIBRARY_PATH=$libraries "$work/user/pkgconfig_shared"
+[[ $(LD_LIBRARY_PATH=$libraries "$work/user/pkgconfig_shared") == "5 7 9" ]]
 
 rm "$libraries"/libkstitch.so*
 read -ra flags < <(pkg-config --cflags --libs --static kstitch)
 cc examples/first.c "${flags[@]}" -o "$work/user/pkgconfig_static"
-"$work/user/pkgconfig_static"
-"$work/user/cmake_static"
+[[ $("$work/user/pkgconfig_static") == "5 7 9" ]]
+[[ $("$work/user/cmake_static") == "5 7 9" ]]

@@ -119,12 +119,8 @@ kst_stream *make_stream(kst_library *library) {
 }
 
 kst_plan *make_plan(kst_stream *stream, const kst_setting *settings, size_t count) {
-  kst_spec *spec = NULL;
   kst_plan *plan = NULL;
-  assert_ok(kst_spec_create(settings, count, &spec, &error));
-  kst_status status = kst_plan_create(stream, spec, &plan, &error);
-  kst_spec_free(spec);
-  assert_ok(status);
+  assert_ok(kst_plan_from_settings(stream, settings, count, &plan, &error));
   release_later(free_plan, plan);
   return plan;
 }
