@@ -170,6 +170,10 @@ struct kst_half {
   KST_DEVICE kst_half(T value) {
     float wide = kst_round_to_odd(value);
 #if !KST_SIMULATOR
+    if (exponent_bits == 5 && sizeof(T) == 8 && T(0.5) != 0) {
+      asm("cvt.rn.f16.f64 %0, %1;" : "=h"(bits) : "d"((double)value));
+      return;
+    }
     if (exponent_bits == 5) {
       asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(wide));
       return;

@@ -9,7 +9,10 @@
   X(reduce)                                                                                        \
   X(segmented_reduce)                                                                              \
   X(transform)                                                                                     \
-  X(for_each)
+  X(for_each)                                                                                      \
+  X(histogram)                                                                                     \
+  X(lower_bound)                                                                                   \
+  X(upper_bound)
 
 typedef struct kst_call kst_call;
 

@@ -8,12 +8,13 @@ void kst_tuning_add(kst_tuning *tuning, const kst_traits *traits, kst_appetite a
   if (traits->sm < 70) appetite.registers += 40;
   size_t registers = kst_divide_up(kst_min(appetite.registers, traits->max_regs_per_thread), 8) * 8;
   size_t warps = appetite.threads / 32;
-  while (warps > 1 &&
-         (32 * warps * registers > (size_t)traits->regs_per_block ||
-          warps * appetite.shared_bytes + SPARE_SHARED_BYTES > (size_t)traits->smem_per_block))
+  while (warps > 1 && (32 * warps * registers > (size_t)traits->regs_per_block ||
+                       warps * appetite.shared_bytes + appetite.block_bytes + SPARE_SHARED_BYTES >
+                           (size_t)traits->smem_per_block))
     warps /= 2;
 
-  size_t shared = warps * appetite.shared_bytes + traits->smem_reserved_per_block;
+  size_t shared =
+      warps * appetite.shared_bytes + appetite.block_bytes + traits->smem_reserved_per_block;
   size_t blocks = kst_min(traits->max_blocks_per_sm, traits->max_warps_per_sm / warps);
   blocks = kst_min(blocks, traits->regs_per_sm / (32 * warps * registers));
   blocks = kst_min(blocks, traits->smem_per_sm / (shared + traits->smem_alloc_unit));

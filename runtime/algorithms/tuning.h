@@ -10,6 +10,7 @@ typedef struct kst_appetite {
   int items;
   size_t registers;    /* a thread, estimated */
   size_t shared_bytes; /* a warp */
+  size_t block_bytes;  /* of shared memory, however many warps there are */
 } kst_appetite;
 
 /* Adds a kernel, with as many of the threads and as many resident blocks as the traits allow. */

@@ -1,5 +1,6 @@
 #include "spec/iterator.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -275,6 +276,17 @@ kst_status kst_spec_add_output(kst_spec *spec, const char *name, const kst_type 
   }
   KST_TRY(send(spec, made, sent, error));
   return add_role(spec, name, made, error);
+}
+
+kst_status kst_output_check_holds(const kst_iterator *output, uint64_t most, kst_error *error) {
+  const kst_type *type = output->type;
+  uint64_t converted = 0;
+  if (type->size >= sizeof most ||
+      kst_type_convert(type, &converted, kst_type_scalar(KST_UINT, 8), &most, NULL) == KST_OK)
+    return KST_OK;
+  return kst_fail_at(error, KST_INVALID, output->key,
+                     "this run could write %" PRIu64 ", which does not fit %s; use int64", most,
+                     type->name);
 }
 
 size_t kst_iterator_bytes(const kst_iterator *iterator) {

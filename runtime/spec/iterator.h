@@ -53,6 +53,9 @@ kst_status kst_output_read(kst_spec *spec, kst_node *root, const char *name, kst
 kst_status kst_spec_add_output(kst_spec *spec, const char *name, const kst_type *sent,
                                const kst_type *fallback, kst_iterator **output, kst_error *error);
 
+/* Refuses an output of counts or positions whose type does not reach `most`. */
+kst_status kst_output_check_holds(const kst_iterator *output, uint64_t most, kst_error *error);
+
 /* What lies under any reversing, gathering and scattering. */
 const kst_iterator *kst_iterator_permuted(const kst_iterator *iterator);
 

@@ -1,0 +1,79 @@
+/* lower_bound and upper_bound: where each of many values would go in a sorted input. */
+#include "algorithms/bisection.h"
+#include "algorithms/call.h"
+#include "algorithms/order.h"
+
+#include "templates/search.h"
+
+typedef struct form {
+  const kst_iterator *input, *values;
+  kst_iterator *output;
+  const kst_type *key;
+  kst_order order;
+} form;
+
+static const kst_type *common_type(const kst_type *input, const kst_type *values) {
+  if (input->kind != KST_STRUCT && values->kind != KST_STRUCT)
+    return kst_type_promote(input, values);
+  return input->generated && values->kind == KST_STRUCT ? values : input;
+}
+
+static kst_status declare(kst_spec *spec, kst_node *root, kst_error *error) {
+  form *self = spec->form;
+  const kst_type *int64 = kst_type_scalar(KST_INT, 8);
+  spec->template_name = "search.cuh";
+  KST_TRY(kst_spec_add_input(spec, root, "input", &self->input, error));
+  KST_TRY(kst_spec_add_input(spec, root, "values", &self->values, error));
+  self->key = common_type(self->input->type, self->values->type);
+  KST_TRY(kst_type_check_conversion(self->key, self->input->type, "input", error));
+  KST_TRY(kst_type_check_conversion(self->key, self->values->type, "values", error));
+  KST_TRY(
+      kst_spec_add_role(spec, (kst_role){"key", KST_ROLE_TYPE, true, .type = self->key}, error));
+  KST_TRY(kst_order_declare(spec, root, self->key, &self->order, error));
+  bool upper = spec->algorithm == &kst_upper_bound_algorithm;
+  KST_TRY(kst_spec_add_role(spec, (kst_role){"upper", KST_ROLE_FLAG, true, .flag = upper}, error));
+  KST_TRY(kst_output_read(spec, root, "output", &self->output, error));
+  return kst_spec_add_output(spec, "output", int64, int64, &self->output, error);
+}
+
+static void tune(const kst_spec *spec, const kst_traits *traits, kst_tuning *tuning) {
+  size_t size = ((const form *)spec->form)->key->size;
+  int items = kst_items_within(32, size, 2);
+  size_t registers = 24 + items * (2 + 2 * kst_divide_up(size, 4));
+  kst_tuning_add(
+      tuning, traits,
+      (kst_appetite){"search", 512, items, registers, .block_bytes = KST_SEARCH_TREE_BYTES});
+}
+
+static kst_status launch_chunk(kst_call *call, uint64_t first, uint32_t count, void *state,
+                               kst_error *error) {
+  (void)first;
+  const form *self = call->spec->form;
+  uint64_t threads = call->loaded->tuning.kernels[0].threads;
+  uint64_t blocks = kst_min(kst_divide_up(count, threads), kst_call_resident_blocks(call, 0));
+  /* A node costs one read, and a level saves one for each of the block's values. */
+  uint64_t nodes =
+      kst_min(KST_SEARCH_TREE_BYTES / self->key->size, kst_max(count / blocks, threads));
+  kst_search_parameters parameters = {kst_bisection_plan(*(uint64_t *)state, nodes), count};
+  return kst_call_launch(call, 0, blocks, &parameters, error);
+}
+
+static kst_status run(kst_call *call, kst_error *error) {
+  const form *self = call->spec->form;
+  uint64_t items = 0, values = 0;
+  KST_TRY(kst_call_length(call, self->input, &items, error));
+  KST_TRY(kst_call_length(call, self->values, &values, error));
+  KST_TRY(kst_call_output(call, self->output, values, error));
+  KST_TRY(kst_output_check_holds(self->output, items, error));
+  KST_TRY(kst_call_check_overlap(call, false, error));
+  KST_TRY(kst_call_reserve(call, (kst_needs){0}, error));
+  if (call->extent) return KST_OK;
+  const kst_iterator *advanced[] = {self->values, self->output};
+  return kst_call_in_chunks(call, values, advanced, KST_COUNT(advanced), launch_chunk, &items,
+                            error);
+}
+
+const kst_algorithm kst_lower_bound_algorithm = {
+    "lower_bound", "kst_search_parameters", sizeof(form), declare, tune, run};
+const kst_algorithm kst_upper_bound_algorithm = {
+    "upper_bound", "kst_search_parameters", sizeof(form), declare, tune, run};

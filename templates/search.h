@@ -1,0 +1,7 @@
+/* What the kernel of lower_bound and upper_bound is told about one chunk, for host and device. */
+typedef struct kst_search_parameters {
+  kst_bisection bisection;
+  uint32_t count; /* of values */
+} kst_search_parameters;
+
+enum { KST_SEARCH_TREE_BYTES = 16384 };
