@@ -172,6 +172,12 @@ static void arrays_can_run_backwards_or_repeat_one_item(void **state) {
   assert_items(output, float, 2, 6, 2);
 }
 
+/* Guards show stray writes. Stray reads show where the simulated kernels are sanitized too. */
+static kst_stream *watched_stream(void) {
+  if (!UNDER_ASAN) return test_stream;
+  return make_stream(make_library(SETTINGS({"sim_flags", "-fsanitize=address"})));
+}
+
 static int64_t garbage(uint64_t *seed, int64_t bound) {
   const int64_t wild[] = {-1, bound, INT64_MIN, INT64_MAX, 1LL << 32, (int64_t)random_next(seed)};
   return wild[random_below(seed, KST_COUNT(wild))];
@@ -202,7 +208,7 @@ static void bad_offsets_are_reported_once_and_harm_nothing(void **state) {
   const kst_argument input = {"input", "float32", upload(ones, 4 * ITEMS), ITEMS};
   for (form kind = OFFSETS; kind <= RANGES; kind += RANGES - OFFSETS) {
     reduction sum =
-        make_reduction(test_stream, kind, SETTINGS({"input", "float32"}, {"op", "sum"}));
+        make_reduction(watched_stream(), kind, SETTINGS({"input", "float32"}, {"op", "sum"}));
     for (uint64_t round = 0, seed = 7; round < (kind == OFFSETS ? 72 : 18); round++) {
       size_t segments = 0, count = 2;
       int64_t *good = random_offsets(&seed, 2 + (int)(round % 7), 0, ITEMS, &segments);
@@ -224,7 +230,7 @@ static void bad_indices_are_reported_once_and_harm_nothing(void **state) {
   enum { ITEMS = 3000, SEGMENTS = 3 };
   EACH_FORM(kind, FLAT) {
     reduction sum = make_reduction(
-        test_stream, kind,
+        watched_stream(), kind,
         SETTINGS({"input.gather.of", "int32"}, {"input.gather.index", "int64"}, {"op", "sum"},
                  {"output.scatter.of", "int32"}, {"output.scatter.index", "int64"}));
     size_t segments = kind == FLAT ? 1 : SEGMENTS, count = 4;

@@ -62,7 +62,7 @@ kst_status run_evenly(reduction self, size_t segments, uint64_t length,
 }
 
 void assert_nvrtc_compiles(const kst_plan *plan) {
-  if (on_gpu()) return;
+  if (on_gpu() || UNDER_ASAN) return;
   char *ptx = NULL;
   size_t size = 0;
   assert_ok(

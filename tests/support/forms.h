@@ -13,6 +13,12 @@ typedef struct reduction {
   kst_plan *plan;
 } reduction;
 
+#ifdef __SANITIZE_ADDRESS__
+enum { UNDER_ASAN = 1 };
+#else
+enum { UNDER_ASAN = 0 };
+#endif
+
 /* What these return lives until device_release. */
 
 /* Adds the algorithm, and arrays of int64 for the positions that the settings leave out. */
@@ -32,7 +38,8 @@ kst_status run_segments(reduction self, const int64_t *offsets, size_t segments,
 kst_status run_evenly(reduction self, size_t segments, uint64_t length,
                       const kst_argument *arguments, size_t count);
 
-/* A plan that the simulator ran has not met NVRTC yet. Without one, the test is skipped. */
+/* A plan that the simulator ran has not met NVRTC yet. Without one, the test is skipped. ASan would
+ * only make it slow, so this is left to the plain build. */
 void assert_nvrtc_compiles(const kst_plan *plan);
 
 #define UPLOAD(type, ...) upload((const type[]){__VA_ARGS__}, sizeof((const type[]){__VA_ARGS__}))
