@@ -44,6 +44,12 @@ KST_API const kst_parameter *kst_spec_find_parameter(const kst_spec *spec, const
  * NULL. The spec owns it. */
 KST_API const kst_type *kst_spec_type(const kst_spec *spec, const char *name);
 
+/* The types that the user's function at `key`, such as "op" or "input.map", takes and gives. They
+ * are NULL past the last operand, for no result, and for any other key. A binding that makes LTO-IR
+ * asks a spec that holds a stand-in for it. */
+KST_API const kst_type *kst_spec_operand_type(const kst_spec *spec, const char *key, size_t index);
+KST_API const kst_type *kst_spec_result_type(const kst_spec *spec, const char *key);
+
 typedef enum kst_type_kind {
   KST_BOOL,
   KST_INT,

@@ -45,6 +45,13 @@ KST_API int32_t kst_stream_simulated(const kst_stream *stream);
 KST_API kst_status kst_stream_synchronize(kst_stream *stream, kst_error *error);
 KST_API kst_status kst_stream_check(kst_stream *stream, kst_error *error);
 
+/* Sets `capturing` to 1 while a CUDA graph captures the stream, else to 0. */
+KST_API kst_status kst_stream_capturing(kst_stream *stream, int32_t *capturing, kst_error *error);
+
+/* Waits for the work queued on every stream of this one's context, and leaves captures whole. It
+ * suits memory that was lent to streams unknown. It reports no fault. */
+KST_API kst_status kst_stream_drain_context(kst_stream *stream, kst_error *error);
+
 /* Waits for the device, and gives back the stream's scratch and the pool's unused memory. */
 KST_API kst_status kst_stream_trim(kst_stream *stream, kst_error *error);
 

@@ -165,11 +165,7 @@ static kst_status order_after(const kst_buffer *buffer, kst_stream *stream, kst_
     return kst_fail(error, KST_INVALID,
                     "a buffer stays in its CUDA context; copy it to a buffer of the other stream");
   if (on_this_thread(buffer)) return kst_stream_wait(stream, buffer->stream, error);
-  kst_scope scope;
-  int result = kst_scope_enter(&scope, stream->context);
-  if (!result) result = kst_scope_drain(&scope);
-  kst_scope_leave(&scope);
-  return kst_context_check(stream->context, result, "wait for another thread's stream", error);
+  return kst_stream_drain_context(stream, error);
 }
 
 kst_status kst_buffer_move(kst_buffer *buffer, kst_stream *stream, kst_error *error) {

@@ -111,3 +111,22 @@ kst_status kst_stream_check(kst_stream *stream, kst_error *error) {
   KST_TRY(kst_visit_open(&visit, stream, error));
   return kst_visit_end(&visit, kst_visit_check(&visit, error), error);
 }
+
+kst_status kst_stream_capturing(kst_stream *stream, int32_t *capturing, kst_error *error) {
+  KST_REQUIRE(capturing, error);
+  *capturing = 0;
+  KST_REQUIRE(stream, error);
+  kst_visit visit;
+  KST_TRY(kst_visit_open(&visit, stream, error));
+  *capturing = visit.capturing;
+  return kst_visit_end(&visit, KST_OK, error);
+}
+
+kst_status kst_stream_drain_context(kst_stream *stream, kst_error *error) {
+  KST_REQUIRE(stream, error);
+  kst_scope scope;
+  int result = kst_scope_enter(&scope, stream->context);
+  if (!result) result = kst_scope_drain(&scope);
+  kst_scope_leave(&scope);
+  return kst_context_check(stream->context, result, "wait for the device", error);
+}

@@ -146,3 +146,19 @@ const kst_type *kst_spec_type(const kst_spec *spec, const char *name) {
   }
   return kst_struct_find(spec, name);
 }
+
+static const kst_signature *find_signature(const kst_spec *spec, const char *key) {
+  const kst_function *function = spec && key ? spec->functions : NULL;
+  while (function && strcmp(function->key, key) != 0) function = function->next;
+  return function ? &function->signature : NULL;
+}
+
+const kst_type *kst_spec_operand_type(const kst_spec *spec, const char *key, size_t index) {
+  const kst_signature *signature = find_signature(spec, key);
+  return signature && index < KST_MAX_OPERANDS ? signature->operands[index].type : NULL;
+}
+
+const kst_type *kst_spec_result_type(const kst_spec *spec, const char *key) {
+  const kst_signature *signature = find_signature(spec, key);
+  return signature ? signature->result : NULL;
+}
