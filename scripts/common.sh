@@ -37,6 +37,20 @@ need_nvrtc() {
   scripts/fetch-nvrtc "$1"
 }
 
+python=$KSTITCH_DEPS/python/bin/python
+
+# A virtual environment with what the Python package's tests and linters need.
+need_python() {
+  local wanted=tests/python/requirements.txt installed=$KSTITCH_DEPS/python/requirements.txt
+  ! cmp -s "$wanted" "$installed" || return 0
+  python3 -c 'import ensurepip' &>/dev/null && python3-config --includes &>/dev/null ||
+    need_packages python3-dev python3-venv
+  echo "Installing with pip into $KSTITCH_DEPS/python: what $wanted lists"
+  python3 -m venv "$KSTITCH_DEPS/python"
+  "$python" -m pip install --quiet --no-compile --requirement "$wanted"
+  cp "$wanted" "$installed"
+}
+
 # Lets the library find every NVRTC that was fetched.
 use_fetched_nvrtc() {
   local folder

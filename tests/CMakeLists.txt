@@ -51,6 +51,22 @@ if(NOT KSTITCH_SANITIZE)
                ${CMAKE_INSTALL_LIBDIR})
 endif()
 
+if(KSTITCH_PYTHON)
+  find_package(Python 3.11 REQUIRED)
+  set(environment PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+  set(chosen "")
+  if(KSTITCH_SANITIZE MATCHES address)
+    # The interpreter is not sanitized, and does not free all its memory. Other programs' work
+    # is slow there, and shows nothing more.
+    execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so OUTPUT_VARIABLE asan
+                    OUTPUT_STRIP_TRAILING_WHITESPACE)
+    list(APPEND environment LD_PRELOAD=${asan} ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc)
+    set(chosen -m "not slow")
+  endif()
+  kstitch_test(python ${CMAKE_COMMAND} -E env ${environment} ${Python_EXECUTABLE} -m pytest -q
+               ${chosen})
+endif()
+
 # Suites in other languages go here, each as one kstitch_test. The totals count pytest's cases, and
 # those of any program that prints them as cmocka does.
 include(lua/lua.cmake)

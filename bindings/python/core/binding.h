@@ -1,0 +1,116 @@
+/* kstitch._core: the library's handles as capsules, and the path of a warm call. What happens once
+ * for each spec, stream or kind of array is written in Python. */
+#ifndef KSTITCH_PYTHON_BINDING_H
+#define KSTITCH_PYTHON_BINDING_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <kstitch/kstitch.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Each file's part of the module. _core.pyi gives the signatures. */
+extern PyMethodDef kst_py_library_methods[], kst_py_spec_methods[], kst_py_stream_methods[],
+    kst_py_dlpack_methods[], kst_py_value_methods[], kst_py_run_methods[];
+
+/* The attributes that C reads and the methods that it calls, as interned strings. */
+#define KST_PY_NAME_LIST(X)                                                                        \
+  X(_handle)                                                                                       \
+  X(_hold)                                                                                         \
+  X(_library)                                                                                      \
+  X(arguments)                                                                                     \
+  X(item)                                                                                          \
+  X(load)                                                                                          \
+  X(loaded)                                                                                        \
+  X(outputs)                                                                                       \
+  X(prepare)                                                                                       \
+  X(settings)                                                                                      \
+  X(spec)                                                                                          \
+  X(types)
+
+#define KST_PY_HOOK_LIST(X)                                                                        \
+  X(make_error)                                                                                    \
+  X(log)                                                                                           \
+  X(node_type)                                                                                     \
+  X(as_node)                                                                                       \
+  X(readers)                                                                                       \
+  X(find_reader)                                                                                   \
+  X(join)
+
+typedef struct kst_py_globals {
+#define KST_PY_MEMBER(name) PyObject *name;
+  KST_PY_NAME_LIST(KST_PY_MEMBER)
+  KST_PY_HOOK_LIST(KST_PY_MEMBER)
+#undef KST_PY_MEMBER
+  uint64_t reused; /* runs that found their plan loaded */
+} kst_py_globals;
+
+extern kst_py_globals kst_py;
+
+typedef enum kst_py_kind {
+  KST_PY_LIBRARY,
+  KST_PY_SPEC,
+  KST_PY_PLAN,
+  KST_PY_STREAM,
+  KST_PY_EVENT,
+  KST_PY_BUFFER
+} kst_py_kind;
+
+/* A capsule that owns `handle`, even on failure, and lets go of `keep` only after freeing it. */
+PyObject *kst_py_wrap(kst_py_kind kind, void *handle, PyObject *keep);
+
+/* NULL, with an exception, for any other object. */
+void *kst_py_unwrap(kst_py_kind kind, PyObject *capsule);
+
+/* Converters for the format "O&". */
+int kst_py_library(PyObject *capsule, void *library);
+int kst_py_spec(PyObject *capsule, void *spec);
+int kst_py_stream(PyObject *capsule, void *stream);
+
+/* These raise a kstitch.Error, and return NULL. The format is that of PyUnicode_FromFormat. */
+PyObject *kst_py_raise(const kst_error *error);
+PyObject *kst_py_refuse(const char *key, const char *format, ...);
+
+/* Settings that borrow from a list of (str, bytes) pairs. PyMem_Free releases them. */
+kst_setting *kst_py_settings(PyObject *pairs, size_t *count);
+
+/* Writes a Python number, or a sequence of a struct's fields, as `type`. */
+bool kst_py_encode(const char *key, const kst_type *type, PyObject *value, char *bytes);
+
+/* The status of a call that may compile or wait, made without the GIL. */
+#define KST_PY_UNLOCKED(call)                                                                      \
+  __extension__({                                                                                  \
+    PyThreadState *thread = PyEval_SaveThread();                                                   \
+    kst_status unlocked_status = (call);                                                           \
+    PyEval_RestoreThread(thread);                                                                  \
+    unlocked_status;                                                                               \
+  })
+
+/* The fields of kstitch._arrays.Layout. */
+enum {
+  KST_PY_ADDRESS,
+  KST_PY_TYPE,
+  KST_PY_SHAPE,
+  KST_PY_STRIDES,
+  KST_PY_READ_ONLY,
+  KST_PY_ARRAY_STREAM,
+  KST_PY_KEEPER
+};
+
+/* One array, value or number of a call. It owns its references. */
+typedef struct kst_py_leaf {
+  PyObject *name, *value;
+  PyObject *layout; /* where the value is an array */
+  PyObject *bytes;  /* what the argument points into, where it is not */
+  const kst_parameter *parameter;
+} kst_py_leaf;
+
+/* Sets the leaf's layout if its value is an array. `stream` is the caller's, or None. */
+bool kst_py_read_array(kst_py_leaf *leaf, PyObject *stream);
+
+/* Makes the run's argument of a leaf whose parameter is set. */
+bool kst_py_bind(kst_py_leaf *leaf, PyObject *kernel, PyObject *stream, kst_argument *argument);
+
+#endif

@@ -1,0 +1,139 @@
+/* DLPack capsules in and out. */
+#include "binding.h"
+
+#include "dlpack.h"
+
+static const char legacy_name[] = "dltensor", versioned_name[] = "dltensor_versioned";
+
+static const uint8_t codes[] = {
+    [KST_BOOL] = KST_DL_BOOL,   [KST_INT] = KST_DL_INT,       [KST_UINT] = KST_DL_UINT,
+    [KST_FLOAT] = KST_DL_FLOAT, [KST_BFLOAT] = KST_DL_BFLOAT, [KST_COMPLEX] = KST_DL_COMPLEX};
+
+static PyObject *name_type(const kst_dl_tensor *tensor) {
+  const uint8_t *code = memchr(codes, tensor->code, sizeof codes);
+  bool plain = code && tensor->lanes == 1 && tensor->bits % 8 == 0;
+  const kst_type *type = plain ? kst_type_scalar(code - codes, tensor->bits / 8) : NULL;
+  if (type) return PyUnicode_InternFromString(kst_type_name(type));
+  return PyUnicode_FromFormat("DLPack type %d of %d x %d bits", tensor->code, tensor->lanes,
+                              tensor->bits);
+}
+
+static PyObject *make_tuple(const int64_t *numbers, int32_t count, int64_t scale) {
+  if (count && !numbers) Py_RETURN_NONE;
+  PyObject *tuple = PyTuple_New(count);
+  for (int32_t i = 0; tuple && i < count; i++) {
+    PyObject *number = PyLong_FromLongLong((int64_t)((uint64_t)numbers[i] * scale));
+    if (!number || PyTuple_SetItem(tuple, i, number) < 0) Py_CLEAR(tuple);
+  }
+  return tuple;
+}
+
+/* The capsule stays unconsumed, so that its own destructor releases the array. */
+static PyObject *dlpack_read(PyObject *Py_UNUSED(module), PyObject *capsule) {
+  const kst_dl_tensor *tensor = NULL;
+  bool read_only = false;
+  if (PyCapsule_IsValid(capsule, versioned_name)) {
+    const kst_dl_versioned *versioned = PyCapsule_GetPointer(capsule, versioned_name);
+    if (versioned->major != KST_DL_MAJOR)
+      return PyErr_Format(PyExc_BufferError, "it is DLPack %u, not 1", versioned->major);
+    tensor = &versioned->tensor;
+    read_only = versioned->flags & KST_DL_READ_ONLY;
+  } else if (!(tensor = PyCapsule_GetPointer(capsule, legacy_name))) {
+    return NULL;
+  }
+  return Py_BuildValue("KNNNOii", (uintptr_t)tensor->data + tensor->byte_offset, name_type(tensor),
+                       make_tuple(tensor->shape, tensor->ndim, 1),
+                       make_tuple(tensor->strides, tensor->ndim, tensor->bits / 8),
+                       read_only ? Py_True : Py_False, tensor->device_type, tensor->device_id);
+}
+
+/* A consumer renames the capsule, and then calls the deleter itself. */
+static void destroy(PyObject *capsule) {
+  if (PyCapsule_IsValid(capsule, versioned_name)) {
+    kst_dl_versioned *versioned = PyCapsule_GetPointer(capsule, versioned_name);
+    if (versioned->deleter) versioned->deleter(versioned);
+  } else if (PyCapsule_IsValid(capsule, legacy_name)) {
+    kst_dl_legacy *legacy = PyCapsule_GetPointer(capsule, legacy_name);
+    legacy->deleter(legacy);
+  }
+}
+
+static PyObject *dlpack_exchange(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  PyObject *table = NULL, *array = NULL;
+  if (!PyArg_ParseTuple(arguments, "OO", &table, &array)) return NULL;
+  const kst_dl_exchange *exchange = PyCapsule_GetPointer(table, "dlpack_exchange_api");
+  if (!exchange) return NULL;
+  while (exchange && exchange->major != KST_DL_MAJOR) exchange = exchange->older;
+  if (!exchange) return PyErr_Format(PyExc_BufferError, "its library does not offer DLPack 1");
+  kst_dl_versioned *versioned = NULL;
+  if (exchange->export_managed(array, &versioned) < 0) return NULL;
+  PyObject *capsule = PyCapsule_New(versioned, versioned_name, destroy);
+  if (!capsule && versioned->deleter) versioned->deleter(versioned);
+  if (!capsule) return NULL;
+  void *stream = NULL;
+  const kst_dl_tensor *tensor = &versioned->tensor;
+  if (exchange->current_stream(tensor->device_type, tensor->device_id, &stream) == 0)
+    return Py_BuildValue("NK", capsule, (uintptr_t)stream);
+  Py_DECREF(capsule);
+  return NULL;
+}
+
+typedef struct loan {
+  union {
+    kst_dl_legacy legacy;
+    kst_dl_versioned versioned;
+  };
+  PyObject *owner;
+  int64_t sizes[]; /* the shape, then the strides */
+} loan;
+
+/* Consumers call this from any thread, even after Python has ended. */
+static void end_loan(loan *self) {
+  if (Py_IsInitialized()) {
+    PyGILState_STATE state = PyGILState_Ensure();
+    Py_DECREF(self->owner);
+    PyGILState_Release(state);
+  }
+  free(self);
+}
+
+static void end_legacy(kst_dl_legacy *self) { end_loan(self->manager); }
+static void end_versioned(kst_dl_versioned *self) { end_loan(self->manager); }
+
+static PyObject *dlpack_make(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  PyObject *owner = NULL, *shape = NULL;
+  unsigned long long address = 0;
+  const char *name = NULL;
+  kst_dl_tensor tensor = {.lanes = 1};
+  int versioned = 0;
+  if (!PyArg_ParseTuple(arguments, "OKsO!(ii)p", &owner, &address, &name, &PyTuple_Type, &shape,
+                        &tensor.device_type, &tensor.device_id, &versioned))
+    return NULL;
+  const kst_type *type = kst_type_named(name);
+  if (!type) return PyErr_Format(PyExc_BufferError, "DLPack has no type %s", name);
+  tensor.data = (void *)address;
+  tensor.code = codes[kst_type_kind_of(type)];
+  tensor.bits = (uint8_t)(8 * kst_type_size(type));
+  tensor.ndim = (int32_t)PyTuple_Size(shape);
+  loan *self = malloc(sizeof *self + 2 * sizeof(int64_t) * tensor.ndim);
+  if (!self) return PyErr_NoMemory();
+  tensor.shape = self->sizes;
+  tensor.strides = self->sizes + tensor.ndim;
+  for (int64_t i = tensor.ndim - 1, stride = 1; i >= 0; stride *= tensor.shape[i--]) {
+    tensor.shape[i] = PyLong_AsLongLong(PyTuple_GetItem(shape, i));
+    tensor.strides[i] = stride;
+  }
+  self->owner = Py_NewRef(owner);
+  if (versioned)
+    self->versioned = (kst_dl_versioned){KST_DL_MAJOR, 0, self, end_versioned, 0, tensor};
+  else
+    self->legacy = (kst_dl_legacy){tensor, self, end_legacy};
+  PyObject *capsule = PyCapsule_New(self, versioned ? versioned_name : legacy_name, destroy);
+  if (!capsule) end_loan(self);
+  return capsule;
+}
+
+PyMethodDef kst_py_dlpack_methods[] = {{"dlpack_read", dlpack_read, METH_O},
+                                       {"dlpack_exchange", dlpack_exchange, METH_VARARGS},
+                                       {"dlpack_make", dlpack_make, METH_VARARGS},
+                                       {0}};

@@ -1,0 +1,112 @@
+/* Specs, the questions that they answer, and their plans. */
+#include "binding.h"
+
+/* Appends `item` and takes it over. On failure it releases the list, and sets it to NULL. */
+static void append(PyObject **list, PyObject *item) {
+  if (!item || PyList_Append(*list, item) < 0) Py_CLEAR(*list);
+  Py_XDECREF(item);
+}
+
+static PyObject *describe_type(const kst_type *type) {
+  if (!type) Py_RETURN_NONE;
+  if (kst_type_kind_of(type) != KST_STRUCT) return PyUnicode_FromString(kst_type_name(type));
+  PyObject *fields = PyList_New(0);
+  const kst_field *field = NULL;
+  for (size_t i = 0; fields && (field = kst_type_field(type, i)); i++)
+    append(&fields, Py_BuildValue("sNk", field->name, describe_type(field->type), field->length));
+  return fields;
+}
+
+static PyObject *spec_create(PyObject *Py_UNUSED(module), PyObject *pairs) {
+  size_t count = 0;
+  kst_setting *settings = kst_py_settings(pairs, &count);
+  if (!settings) return NULL;
+  kst_spec *spec = NULL;
+  kst_error error;
+  kst_status status = kst_spec_create(settings, count, &spec, &error);
+  PyMem_Free(settings);
+  return status ? kst_py_raise(&error) : kst_py_wrap(KST_PY_SPEC, spec, NULL);
+}
+
+static PyObject *spec_json(PyObject *Py_UNUSED(module), PyObject *capsule) {
+  kst_spec *spec = NULL;
+  return kst_py_spec(capsule, &spec) ? PyUnicode_FromString(kst_spec_json(spec)) : NULL;
+}
+
+static PyObject *spec_parameters(PyObject *Py_UNUSED(module), PyObject *capsule) {
+  static const char *const kinds[] = {
+      [KST_INPUT_ARRAY] = "input", [KST_OUTPUT_ARRAY] = "output", [KST_STATE_ARRAY] = "state",
+      [KST_SEQUENCE] = "sequence", [KST_VALUE] = "value",         [KST_NUMBER] = "number"};
+  kst_spec *spec = NULL;
+  PyObject *list = kst_py_spec(capsule, &spec) ? PyList_New(0) : NULL;
+  const kst_parameter *parameter = NULL;
+  for (size_t i = 0; list && (parameter = kst_spec_parameter(spec, i)); i++)
+    append(&list, Py_BuildValue("ssN", parameter->name, kinds[parameter->kind],
+                                describe_type(parameter->type)));
+  return list;
+}
+
+static PyObject *spec_type(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  kst_spec *spec = NULL;
+  const char *name = NULL;
+  if (!PyArg_ParseTuple(arguments, "O&s", kst_py_spec, &spec, &name)) return NULL;
+  return describe_type(kst_spec_type(spec, name));
+}
+
+static PyObject *spec_signature(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  kst_spec *spec = NULL;
+  const char *key = NULL;
+  if (!PyArg_ParseTuple(arguments, "O&s", kst_py_spec, &spec, &key)) return NULL;
+  PyObject *operands = PyList_New(0);
+  const kst_type *type = NULL;
+  for (size_t i = 0; operands && (type = kst_spec_operand_type(spec, key, i)); i++)
+    append(&operands, describe_type(type));
+  if (!operands) return NULL;
+  return Py_BuildValue("NN", operands, describe_type(kst_spec_result_type(spec, key)));
+}
+
+static PyObject *cache_key(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  kst_library *library = NULL;
+  kst_spec *spec = NULL;
+  const char *target = NULL;
+  char key[KST_KEY_SIZE];
+  kst_error error;
+  if (!PyArg_ParseTuple(arguments, "O&O&s", kst_py_library, &library, kst_py_spec, &spec, &target))
+    return NULL;
+  if (KST_PY_UNLOCKED(kst_cache_key(library, spec, target, key, &error)))
+    return kst_py_raise(&error);
+  return PyUnicode_FromString(key);
+}
+
+static PyObject *warm(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  kst_library *library = NULL;
+  kst_spec *spec = NULL;
+  const char *target = NULL;
+  kst_warm_outcome outcome = KST_WARM_CACHED;
+  kst_error error;
+  if (!PyArg_ParseTuple(arguments, "O&O&s", kst_py_library, &library, kst_py_spec, &spec, &target))
+    return NULL;
+  if (KST_PY_UNLOCKED(kst_warm(library, spec, target, &outcome, &error)))
+    return kst_py_raise(&error);
+  return PyBool_FromLong(outcome == KST_WARM_COMPILED);
+}
+
+static PyObject *plan_create(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  kst_stream *stream = NULL;
+  kst_spec *spec = NULL;
+  kst_plan *plan = NULL;
+  kst_error error;
+  if (!PyArg_ParseTuple(arguments, "O&O&", kst_py_stream, &stream, kst_py_spec, &spec)) return NULL;
+  if (KST_PY_UNLOCKED(kst_plan_create(stream, spec, &plan, &error))) return kst_py_raise(&error);
+  return kst_py_wrap(KST_PY_PLAN, plan, NULL);
+}
+
+PyMethodDef kst_py_spec_methods[] = {{"spec_create", spec_create, METH_O},
+                                     {"spec_json", spec_json, METH_O},
+                                     {"spec_parameters", spec_parameters, METH_O},
+                                     {"spec_type", spec_type, METH_VARARGS},
+                                     {"spec_signature", spec_signature, METH_VARARGS},
+                                     {"cache_key", cache_key, METH_VARARGS},
+                                     {"warm", warm, METH_VARARGS},
+                                     {"plan_create", plan_create, METH_VARARGS},
+                                     {0}};

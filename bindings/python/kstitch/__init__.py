@@ -1,0 +1,96 @@
+"""Parallel algorithms for NVIDIA GPUs, with operators and iterators compiled at run time.
+
+    total = kstitch.reduce(x, "sum")
+    norms = kstitch.segmented_reduce(x, kstitch.Op(expr="hypotf(a, b)"), offsets=offsets, empty=0)
+
+Arrays of CuPy, PyTorch, JAX and Numba are used in place, and calls do not wait for the GPU.
+"""
+
+from . import _arrays, _core, _errors, _library, _nodes, _streams
+from ._algorithms import (
+    reduce,
+    segmented_reduce,
+)
+from ._buffers import Buffer, buffer, empty, trim
+from ._errors import (
+    CacheError,
+    CompileError,
+    DriverError,
+    Error,
+    FaultError,
+    InvalidError,
+    LimitError,
+    NoCompilerError,
+    NoDeviceError,
+    NoMemoryError,
+    NotCachedError,
+    UnsupportedError,
+)
+from ._library import configure, device_info, stats
+from ._operands import (
+    Iterator,
+    Op,
+    constant,
+    counting,
+    custom,
+    discard,
+    gather,
+    map,
+    reverse,
+    scatter,
+    zip,
+)
+from ._plans import Plan
+from ._streams import Stream, synchronize
+
+__version__ = _core.version
+
+__all__ = [
+    "Buffer",
+    "CacheError",
+    "CompileError",
+    "DriverError",
+    "Error",
+    "FaultError",
+    "InvalidError",
+    "Iterator",
+    "LimitError",
+    "NoCompilerError",
+    "NoDeviceError",
+    "NoMemoryError",
+    "NotCachedError",
+    "Op",
+    "Plan",
+    "Stream",
+    "UnsupportedError",
+    "buffer",
+    "configure",
+    "constant",
+    "counting",
+    "custom",
+    "device_info",
+    "discard",
+    "empty",
+    "gather",
+    "map",
+    "reduce",
+    "reverse",
+    "scatter",
+    "segmented_reduce",
+    "stats",
+    "synchronize",
+    "trim",
+    "zip",
+]
+
+_core.connect(
+    {
+        "as_node": _nodes.as_node,
+        "find_reader": _arrays.find_reader,
+        "join": _streams.join,
+        "log": _library.log,
+        "make_error": _errors.make_error,
+        "node_type": _nodes.Node,
+        "readers": _arrays.readers,
+    }
+)

@@ -1,0 +1,125 @@
+"""The algorithms.
+
+To add one, write a row and a function that hands `run` its operands under the library's own names,
+and export the function from __init__.py. `run` does the rest, and leaves out what is None.
+
+- An operand is part of the spec: an array, an iterator, an operator, a type, a word, a flag or a
+  whole number. Those that the row lists as `arguments` are not: values (on the host or the device),
+  numbers, and arrays whose type the spec does not state.
+- An output array that is not given is measured and allocated. A type in its place chooses its type.
+- The result has one entry for each of the row's `outputs`: what was given, the new buffer (a tuple
+  for a zip of types), or None if the spec has no such output. A single entry is returned bare.
+- An array of two dimensions becomes a count and a width. `describe` tells an array's shape.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from ._arrays import describe
+from ._core import run
+from ._errors import invalid
+from ._kernels import Algorithm
+from ._operands import Op
+from ._types import as_type
+
+Function: TypeAlias = Op | Callable[..., Any]
+Options: TypeAlias = Mapping[str, bool] | None
+
+
+def _output(out: Any, dtype: Any) -> Any:
+    """The operand for an output for which `dtype` is given."""
+    wanted = as_type(dtype, "dtype")
+    if out is None:
+        return wanted
+    given = describe(out, "output")
+    if given is None or given[0] != wanted:
+        raise invalid("dtype", f"{wanted} is not the type of out; give only one of the two")
+    return out
+
+
+_REDUCE = Algorithm("reduce", arguments=("init", "empty"))
+
+
+def reduce(
+    x: Any,
+    op: str | Function,
+    *,
+    init: Any = None,
+    empty: Any = None,
+    finish: Function | None = None,
+    out: Any = None,
+    dtype: Any = None,
+    accumulator: Any = None,
+    options: Options = None,
+    stream: Any = None,
+) -> Any:
+    """Fold all items of `x`, in order, into one. Returns `out`, or else a Buffer of one item.
+
+    op           "sum", "prod", "mean", "min", "max", "argmin", "argmax", "nansum", "nanmin",
+                 "nanmax", "any", "all", "bit_and", "bit_or", "bit_xor", or any associative function
+    init         folded in first; a value, or a device array of one item
+    empty        the result for no items
+    finish       a function of the fold `x`, of `index` and of `length`
+    dtype        the type of the result
+    accumulator  the type that `op` works in
+    options      "fast_math" and "line_info", for the compiler
+    stream       by default, the current stream of the first array's library
+    """
+    return run(
+        _REDUCE,
+        stream,
+        input=x,
+        op=op,
+        output=out if dtype is None else _output(out, dtype),
+        init=init,
+        empty=empty,
+        finish=finish,
+        accumulator=accumulator,
+        options=options,
+    )
+
+
+_SEGMENTED_REDUCE = Algorithm("segmented_reduce", arguments=("init", "empty", "length", "segments"))
+
+
+def segmented_reduce(
+    x: Any,
+    op: str | Function,
+    *,
+    offsets: Any = None,
+    begin: Any = None,
+    end: Any = None,
+    length: int | None = None,
+    segments: int | None = None,
+    init: Any = None,
+    empty: Any = None,
+    finish: Function | None = None,
+    out: Any = None,
+    dtype: Any = None,
+    accumulator: Any = None,
+    options: Options = None,
+    stream: Any = None,
+) -> Any:
+    """Fold each segment of `x`, as `reduce` does. Returns `out`, or else a Buffer.
+
+    offsets      segment i is x[offsets[i]:offsets[i + 1]]
+    begin, end   or x[begin[i]:end[i]], in any order, with gaps and overlaps
+    length       or that many items; there are `segments` of them, or as many as fill `x`
+    """
+    return run(
+        _SEGMENTED_REDUCE,
+        stream,
+        input=x,
+        op=op,
+        offsets=offsets,
+        begin=begin,
+        end=end,
+        output=out if dtype is None else _output(out, dtype),
+        length=length,
+        segments=segments,
+        init=init,
+        empty=empty,
+        finish=finish,
+        accumulator=accumulator,
+        options=options,
+    )

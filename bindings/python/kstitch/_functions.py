@@ -1,0 +1,152 @@
+"""Python functions as LTO-IR, and finding that again with no call to numba-cuda.
+
+A function is named after a fingerprint of all that its compile reads. Cache rows hold their specs,
+and so its name and LTO-IR, where the next process finds them.
+"""
+
+import dis
+import functools
+import hashlib
+import json
+import os
+import sys
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from . import _core, _library
+from ._errors import make_error
+
+# What these hold is fixed by the versions in the fingerprint.
+_FIXED_MODULES = {"builtins", "cmath", "math", "numba", "numpy", "operator", "_operator"}
+_COMPILER_PACKAGES = ("numba-cuda", "numba", "numpy", "nvidia-nvvm", "nvidia-cuda-nvcc-cu12")
+_PLAIN = (type(None), bool, int, float, complex, str, bytes)
+
+
+class _OpaqueError(Exception):
+    """A function uses something that could change with no sign of it here."""
+
+
+def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _codes(constant)
+
+
+def _describe_function(function: types.FunctionType, callers: tuple[object, ...]) -> object:
+    names = {
+        step.argval
+        for code in _codes(function.__code__)
+        for step in dis.get_instructions(code)
+        if step.opname == "LOAD_GLOBAL" and step.argval in function.__globals__
+    }
+    parts = (
+        function.__code__,
+        function.__defaults__,
+        tuple((function.__kwdefaults__ or {}).items()),
+        tuple(cell.cell_contents for cell in function.__closure__ or ()),
+        tuple((name, function.__globals__[name]) for name in sorted(names)),
+    )
+    return _describe(parts, (*callers, function))
+
+
+def _describe(value: Any, callers: tuple[object, ...] = ()) -> object:
+    kind = type(value)
+    if kind in _PLAIN:
+        return value
+    if kind is tuple:
+        return [_describe(item, callers) for item in value]
+    if kind is frozenset:
+        return "set", sorted(repr(_describe(item, callers)) for item in value)
+    if isinstance(value, np.generic | np.ndarray) and not value.dtype.hasobject:
+        return str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()
+    if kind is types.CodeType:
+        counts = value.co_argcount, value.co_kwonlyargcount, value.co_flags
+        names = value.co_names, value.co_varnames, value.co_freevars
+        return value.co_code, value.co_exceptiontable, counts, names, _describe(value.co_consts)
+    if kind is types.ModuleType and value.__name__.partition(".")[0] in _FIXED_MODULES:
+        return "module", value.__name__
+    if kind is np.ufunc and getattr(np, value.__name__, None) is value:
+        return repr(value)
+    module, name = getattr(value, "__module__", None) or "", getattr(value, "__name__", "")
+    if (
+        module.partition(".")[0] in _FIXED_MODULES
+        and getattr(sys.modules[module], name, 0) is value
+    ):
+        return module, name
+    if kind is types.FunctionType and not callers:
+        return _describe_function(value, callers)
+    # A helper under numba's jit, with no signature of its own. A plain one could have an overload.
+    if kind.__name__ == "CUDADispatcher" and value._can_compile and value.py_func not in callers:
+        options = tuple(sorted((key, item or None) for key, item in value.targetoptions.items()))
+        return _describe(options), _describe_function(value.py_func, callers)
+    raise _OpaqueError
+
+
+@functools.cache
+def _compiler_identity() -> object:
+    from importlib import metadata
+
+    versions = []
+    for package in _COMPILER_PACKAGES:
+        versions += [found.version for found in metadata.distributions(name=package)][:1]
+    settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
+    with open(os.path.join(os.path.dirname(__file__), "_numba.py"), "rb") as adapter:
+        return sys.version_info[:2], versions, settings, hashlib.sha256(adapter.read()).hexdigest()
+
+
+def fingerprint(function: Callable[..., Any], signature: object) -> str | None:
+    try:
+        described = _describe(function), signature, _compiler_identity()
+    except (_OpaqueError, ValueError):  # or a variable of the closure that has no value yet
+        return None
+    return hashlib.sha256(repr(described).encode()).hexdigest()[:32]
+
+
+def _search(name: str) -> bytes | None:
+    found: list[str] = []
+
+    def collect(entry: dict[str, Any]) -> None:
+        if entry.get("name") == name and isinstance(entry.get("ltoir"), str):
+            found.append(entry["ltoir"])
+
+    if spec := _core.cache_search(_library.current(), f'"name": "{name}"'):
+        json.loads(spec, object_hook=collect)
+    return bytes.fromhex(found[0]) if found else None
+
+
+_compiled: dict[str, bytes] = {}
+_library.on_configure.append(_compiled.clear)
+
+
+def compile_function(
+    function: Callable[..., Any], key: str, draft: _core.Handle
+) -> tuple[str, bytes]:
+    """The name and the LTO-IR of `function`, with the types that it has at `key` of `draft`."""
+    operands, result = _core.spec_signature(draft, key)
+    state = [
+        (held, kind == "state")
+        for name, kind, held in _core.spec_parameters(draft)
+        if held and name.rpartition(".")[0] == f"{key}.state"
+    ]
+    # The key keeps two uses of one function apart when they are linked.
+    digest = fingerprint(function, (key, operands, result, state))
+    name = f"python_{digest or hashlib.sha256(key.encode()).hexdigest()[:16]}"
+    ltoir = _compiled.get(name) or (_search(name) if digest else None)
+    if ltoir is None:
+        try:
+            from ._numba import compile_ltoir
+        except (ImportError, AttributeError) as error:
+            raise make_error(
+                "KST_NO_COMPILER",
+                key,
+                f"{key}: a Python function needs numba-cuda, which cannot be imported ({error}); "
+                "install it, or write the operator as Op(expr=...)",
+            ) from error
+        ltoir = compile_ltoir(function, key, name, operands, result, state)
+    if digest:
+        _compiled[name] = ltoir
+    return name, ltoir

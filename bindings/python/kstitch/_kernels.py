@@ -1,0 +1,178 @@
+"""From the key of a call to its spec and plan. This happens once for each key."""
+
+import contextlib
+from collections.abc import Iterable
+from typing import Any
+
+from . import _core, _library
+from ._buffers import Buffer
+from ._errors import invalid
+from ._functions import compile_function
+from ._nodes import NamedType, PythonFunction, Setting
+from ._streams import Stream
+from ._types import Type, fields_of, from_description
+
+_MOST_KERNELS = 256  # for each algorithm; the library's own caches serve the rest
+
+
+def flatten(key: tuple[Any, ...]) -> list[Setting]:
+    """A key alternates names with values, or with the settings of nodes."""
+    settings: list[Setting] = []
+    places: dict[str, int] = {}  # that nodes keep for their arrays
+    for name, value in zip(key[::2], key[1::2], strict=True):
+        if type(value) is tuple:
+            for suffix, inner in value:
+                if inner is None:
+                    places[name + suffix] = len(settings)
+                settings.append((name + suffix, inner))
+        elif name in places:
+            settings[places.pop(name)] = name, value
+        else:
+            settings.append((name, value))
+    return settings
+
+
+def create_spec(settings: list[Setting]) -> _core.Handle:
+    for key, _ in settings:
+        if not key.isprintable():
+            raise invalid(ascii(key), "a name holds a character that cannot be printed")
+    return _core.spec_create(
+        [
+            (key, value if isinstance(value, bytes) else value.encode(errors="surrogatepass"))
+            for key, value in settings
+        ]
+    )
+
+
+class _Structs:
+    """Declares each struct that a spec uses, with the host's layout for the library to check."""
+
+    def __init__(self, named: Iterable[NamedType]) -> None:
+        definitions: dict[str, Any] = {}
+        for name, definition in sorted(named, key=lambda entry: entry.name):
+            known = definitions.setdefault(name, definition)
+            if type(known) is not type(definition) or known != definition:
+                raise invalid(f"types.{name}", "two different structs have this name")
+        self.settings: list[Setting] = []
+        self._taken = set(definitions)
+        self._names = {definition: name for name, definition in reversed(definitions.items())}
+        for name, definition in definitions.items():
+            self._declare(name, definition)
+        if spelt := [name for name, fields in definitions.items() if isinstance(fields, tuple)]:
+            # Only the library knows how these are laid out, and any spec can be asked.
+            plain = [("algorithm", "reduce"), ("input", "int32"), ("op", "sum")]
+            draft = create_spec(plain + self.settings)
+            for name in spelt:
+                self._names.setdefault(from_description(_core.spec_type(draft, name) or ""), name)
+
+    def name(self, held: Type) -> str:
+        if isinstance(held, str):
+            return held
+        if held not in self._names:
+            count = len(self._taken) + 1
+            name = next(f"struct{i}" for i in range(count) if f"struct{i}" not in self._taken)
+            self._taken.add(name)
+            self._names[held] = name
+            self._declare(name, held)
+        return self._names[held]
+
+    def _declare(self, name: str, definition: Any) -> None:
+        if isinstance(definition, tuple):
+            for key, held in definition:
+                self.settings.append((f"types.{name}{key}", self.name(held)))
+            return
+        for field, held, offset, length in fields_of(definition):
+            text = self.name(held) + (f"[{length}]" if length else "")
+            self.settings.append((f"types.{name}.{field}.type", text))
+            self.settings.append((f"types.{name}.{field}.offset", str(offset)))
+        self.settings.append((f"types.{name}.sizeof", str(definition.itemsize)))
+
+
+def role_of(key: str) -> str:
+    return key.partition(".")[0]
+
+
+def _spell(algorithm: str, given: list[Setting]) -> list[Setting]:
+    structs = _Structs(value for _, value in given if isinstance(value, NamedType))
+    settings: list[Setting] = [("algorithm", algorithm)]
+    # Sorted, so that the names which structs get do not depend on the order of keywords.
+    for key, value in sorted(given, key=lambda setting: role_of(setting[0])):
+        if isinstance(value, PythonFunction):
+            settings += [(f"{key}.name", "stand_in"), (f"{key}.ltoir", "stand_in")]
+        elif isinstance(value, bool | bytes):
+            settings.append((key, value if isinstance(value, bytes) else str(value).lower()))
+        elif not isinstance(value, NamedType):
+            settings.append((key, structs.name(value)))
+    return settings + structs.settings
+
+
+def compile_functions(algorithm: str, given: list[Setting]) -> list[Setting]:
+    """The same settings with LTO-IR in place of Python functions."""
+    settings = [setting for setting in given if not isinstance(setting[1], PythonFunction)]
+    if len(settings) < len(given):
+        # A spec with stand-ins tells the types that the functions must take.
+        draft = create_spec(_spell(algorithm, given))
+        for key, value in given:
+            if isinstance(value, PythonFunction):
+                name, ltoir = compile_function(value.function, key, draft)
+                settings += [(f"{key}.name", name), (f"{key}.ltoir", ltoir)]
+    return settings
+
+
+def make_spec(algorithm: str, given: list[Setting]) -> _core.Handle:
+    return create_spec(_spell(algorithm, compile_functions(algorithm, given)))
+
+
+class Kernel:
+    """A spec, and its plan once it has run."""
+
+    __slots__ = ("kinds", "loaded", "spec", "types")
+
+    def __init__(self, spec: _core.Handle) -> None:
+        self.spec = spec
+        self.loaded: tuple[object, object] = (None, None)
+        parameters = _core.spec_parameters(spec)
+        self.kinds = {name: kind for name, kind, _ in parameters}
+        self.types = {name: from_description(held) for name, _, held in parameters if held}
+
+    def load(self, stream: Stream) -> tuple[object, object]:
+        loaded = self.loaded = stream._library, _core.plan_create(stream._handle, self.spec)
+        return loaded
+
+    def allocate(self, name: str, count: int, width: int, stream: Stream) -> Buffer:
+        return Buffer((count, width) if width else (count,), self.types[name], stream)
+
+
+class Kernels(dict[tuple[Any, ...], Kernel]):
+    """Kernels by the keys of calls, with what `_core.run` must know to make such a call."""
+
+    __slots__ = ("arguments", "outputs")
+
+    def __init__(self, arguments: Iterable[str], outputs: Iterable[str]) -> None:
+        self.arguments, self.outputs = frozenset(arguments), tuple(outputs)
+
+    def make(self, settings: list[Setting]) -> Kernel:
+        raise NotImplementedError
+
+    def prepare(self, key: tuple[Any, ...]) -> Kernel:
+        kernel = self.setdefault(key, self.make(flatten(key)))
+        if len(self) > _MOST_KERNELS:
+            with contextlib.suppress(KeyError):  # another thread was first
+                del self[next(iter(self.copy()))]
+        return kernel
+
+
+class Algorithm(Kernels):
+    """`arguments` are the operands that only a run takes, and `outputs` those that it returns."""
+
+    __slots__ = ("name",)
+
+    def __init__(
+        self, name: str, arguments: Iterable[str] = (), outputs: Iterable[str] = ("output",)
+    ) -> None:
+        super().__init__(arguments, outputs)
+        self.name = name
+        _library.on_configure.append(self.clear)
+
+    def make(self, settings: list[Setting]) -> Kernel:
+        return Kernel(make_spec(self.name, settings))

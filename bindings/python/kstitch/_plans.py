@@ -1,0 +1,127 @@
+"""A spec that is stated ahead of its runs, to be warmed, pickled, and run many times."""
+
+from typing import Any
+
+from . import _core, _library, _streams
+from ._arrays import describe
+from ._errors import invalid
+from ._kernels import Kernel, Kernels, compile_functions, flatten, make_spec, role_of
+from ._nodes import NamedType, Node, Setting, as_node, entries, named_type
+from ._types import from_description, public
+
+
+class _PlanKernels(Kernels):
+    """Gives every call the plan's kernel, once its operators and iterators are seen to match."""
+
+    __slots__ = ("algorithm", "kernel", "settings")
+
+    def __init__(self, algorithm: str, settings: list[Setting]) -> None:
+        self.algorithm, self.settings = algorithm, settings
+        self.kernel = Kernel(make_spec(algorithm, settings))
+        outputs = [role_of(name) for name, kind in self.kernel.kinds.items() if kind == "output"]
+        super().__init__(self.kernel.kinds, dict.fromkeys(outputs))
+
+    def make(self, settings: list[Setting]) -> Kernel:
+        roles = {role_of(key) for key, _ in settings}
+        kept = [
+            (key, value)
+            for key, value in self.settings
+            if role_of(key) not in roles or isinstance(value, NamedType)
+        ]
+        ours = _core.spec_json(self.kernel.spec)
+        if (
+            settings
+            and (other := _core.spec_json(make_spec(self.algorithm, kept + settings))) != ours
+        ):
+            raise invalid(", ".join(sorted(roles)), f"the plan is {ours:.900}, not {other:.900}")
+        return self.kernel
+
+
+class Plan:
+    """A spec, under the keys of a manifest's kernel: `Plan("reduce", input="float32", op="sum")`.
+
+    A key takes what the algorithm's function takes, or its manifest form. An array stands only for
+    its type. Making a plan needs no GPU, and compiles no kernel.
+
+    Call it with arguments by name: `plan(input=x, output=y, init=0)`. An iterator or operator can
+    be given whole, or by its parts, as in `plan(**{"input.map.of": x, "op.state.k": 2})`. State
+    and other values that the plan was made with are used unless the call has its own.
+    """
+
+    __slots__ = ("_defaults", "_kernels")
+
+    def __init__(self, algorithm: str, **keys: Any) -> None:
+        node = Node(
+            *[
+                (key, entries(value, key, named_type) if key == "types" else as_node(value, key))
+                for key, value in keys.items()
+                if value is not None
+            ]
+        )
+        types: list[Any] = []
+        defaults = {}
+        for name, value, key in node.arguments:
+            if key is not None and (array := describe(value, name)):
+                types += key, array[0]
+            if key != name:
+                defaults[name] = value
+        settings = flatten(("", node.settings, *types))
+        self.__setstate__((algorithm, compile_functions(algorithm, settings), defaults))
+
+    def __getstate__(self) -> tuple[str, list[Setting], dict[str, Any]]:
+        return self._kernels.algorithm, self._kernels.settings, self._defaults
+
+    def __setstate__(self, state: tuple[str, list[Setting], dict[str, Any]]) -> None:
+        algorithm, settings, self._defaults = state
+        self._kernels = _PlanKernels(algorithm, settings)
+
+    def __call__(self, *, stream: Any = None, **arguments: Any) -> Any:
+        if self._defaults:
+            for name, value in self._defaults.items():
+                if name not in arguments and role_of(name) not in arguments:
+                    arguments[name] = value
+        return _core.run(self._kernels, stream, **arguments)
+
+    def __repr__(self) -> str:
+        return f"<kstitch.Plan {self.spec:.400}>"
+
+    @property
+    def spec(self) -> str:
+        """The canonical form, as JSON that a manifest can hold."""
+        return _core.spec_json(self._kernels.kernel.spec)
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        """Each argument's kind: "input", "output", "state", "sequence", "value" or "number"."""
+        return dict(self._kernels.kernel.kinds)
+
+    def dtype(self, name: str = "output") -> Any:
+        """The type of an argument, an iterator, a struct or the "accumulator"."""
+        kernel = self._kernels.kernel
+        if name in kernel.types:
+            return public(kernel.types[name])
+        if description := _core.spec_type(kernel.spec, name):
+            return public(from_description(description))
+        raise invalid(name, "the plan has no type of this name")
+
+    def key(self, target: str | None = None) -> str:
+        """The kernel's key in caches, for a target such as "sm_90", or for the first device."""
+        return _core.cache_key(_library.current(), self._kernels.kernel.spec, _target(target))
+
+    def warm(self, *targets: str) -> int:
+        """Put the kernel in the cache file, for these targets or for the first device.
+
+        With targets it needs no GPU and no driver. Returns how many had to be compiled.
+        """
+        spec = self._kernels.kernel.spec
+        return sum(
+            _core.warm(_library.current(), spec, each) for each in targets or [_target(None)]
+        )
+
+    def load(self, stream: Any = None) -> None:
+        """Compile and load the kernel now, and not in the first call."""
+        self._kernels.kernel.load(_streams.resolve(stream, None))
+
+
+def _target(given: str | None) -> str:
+    return _library.device_info()["target"] if given is None else given

@@ -1,0 +1,257 @@
+"""Streams: which one a call runs on, its order with others, and the arrays that it keeps alive."""
+
+import sys
+import threading
+from collections import deque
+from collections.abc import Collection, Iterable
+from time import monotonic, sleep
+from typing import Any
+
+from . import _core, _library
+from ._errors import invalid
+
+LEGACY, PER_THREAD = 1, 2
+
+# An event costs half as much as a small call, so one event serves a batch of calls.
+_BATCH_ARRAYS, _BATCH_BYTES, _BATCH_SECONDS = 256, 32 << 20, 1e-3
+_POLL_SECONDS = 5e-3
+# Closing a stream waits for the device, so several are closed together.
+_ABANDONED_STREAMS = 8
+
+# By device and CUDA handle.
+table: dict[tuple[int, int], "Stream"] = {}
+
+
+class Stream:
+    """A new, non-blocking CUDA stream. CuPy, PyTorch and Numba streams serve as well."""
+
+    handle: int
+    """The CUstream."""
+    device: int
+
+    def __init__(self, device: int | None = None) -> None:
+        _close_abandoned()
+        self._open(None, device)
+        table[self.device, self.handle] = self
+
+    def _open(self, handle: int | None, device: int | None) -> None:
+        self._library = _library.current()
+        self._handle, self.handle, self.device, self._simulated = _core.stream_create(
+            self._library, handle, device
+        )
+        self._owner: object = None  # whose end would destroy the CUDA stream
+        self._busy = False
+        self._batch: list[object] = []
+        self._batch_bytes = self._batch_due = 0.0
+        self._sealed: deque[tuple[_core.Handle, list[object]]] = deque()
+        self._releasing = threading.Lock()
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.handle
+
+    def __repr__(self) -> str:
+        return f"<kstitch.Stream {self.handle:#x} on device {self.device}>"
+
+    def wait(self, other: Any) -> None:
+        """Make later work on this stream follow what is queued on `other`. The host goes on."""
+        _core.stream_wait(self._handle, resolve(other, None)._handle)
+
+    def synchronize(self) -> None:
+        """Wait for the queued work, and raise FaultError if a run met bad data."""
+        if self._batch:
+            self._seal()
+        self._busy = False
+        try:
+            _core.stream_synchronize(self._handle)
+        except BaseException:
+            self._busy = True
+            raise
+        finally:
+            self._release()
+
+    def _hold(self, arrays: list[object], size: float, followers: Iterable["Stream"] = ()) -> None:
+        """Called after each run. Other threads may be doing the same."""
+        self._busy = True
+        self._batch.extend(arrays)
+        self._batch_bytes += size
+        if (
+            self._batch_bytes >= _BATCH_BYTES
+            or len(self._batch) >= _BATCH_ARRAYS
+            or monotonic() >= self._batch_due
+        ):
+            self._seal()
+        for follower in followers:
+            follower.wait(self)
+
+    def _seal(self) -> None:
+        """Tie the batch to an event. A stream that is being captured has none, and keeps it."""
+        batch, self._batch, self._batch_bytes = self._batch, [], 0.0
+        # That handle is another stream on each thread, so no event can serve two calls.
+        if self.handle != PER_THREAD:
+            self._batch_due = monotonic() + _BATCH_SECONDS
+        event = _core.event_create(self._handle) if batch else None
+        if event is None:
+            batch.extend(self._batch)
+            self._batch = batch
+            return
+        self._sealed.append((event, batch))
+        if self._release():
+            _reaper.wake()
+
+    def _release(self) -> bool:
+        """Let go of the arrays whose runs are over. True if some are not."""
+        if self._releasing.acquire(blocking=False):
+            try:
+                while self._sealed and _core.event_over(self._sealed[0][0]):
+                    self._sealed.popleft()
+            finally:
+                self._releasing.release()
+        return bool(self._sealed)
+
+
+class _Reaper:
+    """Releases arrays when the program makes no further call. It only ever queries events."""
+
+    def __init__(self) -> None:
+        self._wanted = threading.Event()
+        self._started = threading.Lock()
+
+    def wake(self) -> None:
+        if not self._wanted.is_set():
+            self._wanted.set()
+        if self._started.acquire(blocking=False):
+            threading.Thread(target=self._work, name="kstitch", daemon=True).start()
+
+    def _work(self) -> None:
+        while self._wanted.wait():
+            sleep(_POLL_SECONDS)
+            self._wanted.clear()
+            if sum(stream._release() for stream in list(table.values())):
+                self._wanted.set()
+
+
+_reaper = _Reaper()
+
+
+def _abandoned(key: tuple[int, int]) -> bool:
+    """Whether only the table still refers to a stream that kstitch keeps from being destroyed."""
+    stream = table.get(key)
+    if stream is None or stream.handle <= PER_THREAD or sys.getrefcount(stream) > _UNSHARED + 1:
+        return False
+    if type(stream) is Stream:
+        return True
+    owner = stream._owner
+    return owner is not None and sys.getrefcount(owner) <= _UNSHARED + 1
+
+
+def _count_unshared() -> int:
+    local = object()
+    return sys.getrefcount(local)
+
+
+_UNSHARED = _count_unshared()
+
+
+def _close(keys: Iterable[tuple[int, int]]) -> None:
+    for key in keys:
+        if (stream := table.get(key)) and stream._busy:
+            stream.synchronize()
+        table.pop(key, None)
+
+
+def _close_abandoned() -> None:
+    keys = [key for key in list(table) if _abandoned(key)]
+    if len(keys) >= _ABANDONED_STREAMS:
+        _close(keys)
+
+
+_library.on_configure.append(lambda: _close(list(table)))
+
+
+class _Borrowed(Stream):
+    """A CUDA stream that another library made, or a default one."""
+
+    def __init__(self, handle: int, device: int | None) -> None:
+        self._open(handle, device)
+
+
+def wrap(handle: int, device: int | None, owner: object = None) -> Stream:
+    """The Stream for a CUDA handle. With no device, it is that of the handle or of the thread."""
+    handle = handle or LEGACY
+    stream = None if device is None else table.get((device, handle))
+    if stream is None:
+        made = _Borrowed(handle, device if handle <= PER_THREAD else None)
+        if (made.device, handle) not in table:
+            _close_abandoned()
+        stream = table.setdefault((made.device, handle), made)
+    if stream._owner is None and owner is not stream:
+        stream._owner = owner
+    return stream
+
+
+def handle_of(given: Any) -> int:
+    if given is None:
+        return LEGACY
+    if hasattr(given, "__cuda_stream__"):
+        handle = given.__cuda_stream__()[1]
+    else:  # older releases of CuPy and PyTorch, or a number
+        handle = getattr(given, "ptr", getattr(given, "cuda_stream", given))
+    if isinstance(handle, bool) or not hasattr(handle, "__index__") or not 0 <= handle < 1 << 64:
+        raise invalid("stream", f"expected a CUDA stream or its handle, not {given!r:.80}")
+    # No stream lies in the first page, and the driver would follow such a pointer.
+    if PER_THREAD < handle < 4096 and not _library.device_info()["simulated"]:
+        raise invalid("stream", f"{handle} is not the handle of a CUDA stream")
+    return int(handle) or LEGACY
+
+
+def resolve(given: Any, device: int | None) -> Stream:
+    """The Stream for what a caller gave. `device` says whose default stream is meant."""
+    if isinstance(given, Stream):
+        if given._library is _library.current():
+            return given
+        device = given.device
+    return wrap(handle_of(given), device, None if hasattr(given, "__index__") else given)
+
+
+def join(given: Any, layouts: dict[str, Any]) -> tuple[Stream, Collection[Stream]]:
+    """Choose a run's stream, and make it follow those of its arrays.
+
+    Also returns the streams that must follow the run in turn. A caller who names the stream orders
+    their own later work, but a buffer is always read and freed on its own.
+    """
+    first = next((layout[5] for layout in layouts.values() if layout[5]), None)
+    stream = first if first and given is None else resolve(given, first and first.device)
+    others: dict[Stream, bool] = {}
+    for name, (*_, own, keeper) in layouts.items():
+        if own is None and not stream._simulated:
+            raise invalid(
+                name, "this array is on the host; copy it to the GPU, as kstitch.buffer does"
+            )
+        if own is None or own is stream:
+            continue
+        if own.device != stream.device:
+            raise invalid(
+                name,
+                f"this array is on device {own.device}, and the run on device {stream.device}; "
+                "copy it there",
+            )
+        others[own] = others.get(own, False) or given is None or keeper is None
+    # A capture cannot wait for work outside it, which is over by the time of a replay.
+    if not others or _core.stream_capturing(stream._handle):
+        return stream, ()
+    for other in others:
+        stream.wait(other)
+    return stream, [other for other, follows in others.items() if follows]
+
+
+def synchronize(stream: Any = None) -> None:
+    """Wait for `stream`, or else for every stream that kstitch has queued work on.
+
+    Raises FaultError if a run met bad data, such as offsets that decrease.
+    """
+    if stream is not None:
+        resolve(stream, None).synchronize()
+        return
+    for each in list(table.values()):
+        if each._busy:
+            each.synchronize()

@@ -1,0 +1,81 @@
+"""Types as the binding holds them: a scalar by its name, and a struct as a NumPy dtype."""
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _core
+from ._errors import invalid
+
+Type: TypeAlias = str | np.dtype[Any]
+
+# NumPy has no bfloat16, so a struct's field of it is two bytes.
+_BFLOAT16_BYTES = np.dtype("V2")
+
+
+@functools.lru_cache(maxsize=1024)
+def from_dtype(dtype: np.dtype[Any]) -> Type:
+    if dtype.names:
+        return dtype
+    # The library refuses the names that it does not know.
+    return dtype.name if dtype.isnative else dtype.str
+
+
+def as_type(given: Any, key: str) -> Type:
+    """From a name, anything that NumPy takes as a dtype, or a dtype of PyTorch."""
+    if isinstance(given, str):
+        return str(given)
+    if type(given).__module__ == "torch":
+        return str(given).removeprefix("torch.")
+    try:
+        if given is not None:
+            return from_dtype(np.dtype(given, align=True))
+    except (TypeError, ValueError):
+        pass
+    raise invalid(key, f"expected a type's name or a NumPy dtype, not {given!r:.80}")
+
+
+def type_of_value(value: Any, key: str) -> Type:
+    """The type that NumPy gives a scalar."""
+    if isinstance(value, np.generic | np.ndarray):
+        return from_dtype(value.dtype)
+    if isinstance(value, int | float | complex):
+        return from_dtype(np.result_type(value))
+    raise invalid(key, f"the type of {value!r:.80} is not known; give one")
+
+
+def is_bfloat16(held: Type) -> bool:
+    return isinstance(held, str) and held == "bfloat16"
+
+
+def storage(held: Type) -> np.dtype[Any]:
+    return _BFLOAT16_BYTES if is_bfloat16(held) else np.dtype(held)
+
+
+def public(held: Type) -> Any:
+    """As users get it: a NumPy dtype, where there is one."""
+    return held if is_bfloat16(held) else np.dtype(held)
+
+
+def from_description(description: _core.Description) -> Type:
+    if isinstance(description, str):
+        return description
+    fields = [
+        (name, storage(from_description(inner)), (length,) if length else ())
+        for name, inner, length in description
+    ]
+    return np.dtype(fields, align=True)
+
+
+def fields_of(struct: np.dtype[Any]) -> Iterator[tuple[str, Type, int, int]]:
+    """Each field's name, type, offset and length, which is 0 unless it is an array."""
+    fields: Any = struct.fields
+    for name in struct.names or ():
+        field, offset = fields[name][:2]
+        inner = "bfloat16" if field.base == _BFLOAT16_BYTES else from_dtype(field.base)
+        if field.ndim > 1 or not math.prod(field.shape):
+            raise invalid("types", f'the field "{name}" has shape {field.shape}; flatten it')
+        yield name, inner, offset, field.shape[0] if field.shape else 0

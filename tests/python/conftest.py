@@ -1,0 +1,56 @@
+"""Tests run on the device that KSTITCH_DEVICE names; else on the GPU; else on the simulator."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import textwrap
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import kstitch as ks
+
+settings.register_profile(
+    "kstitch",
+    max_examples=25,
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("kstitch")
+
+# Through the environment, so that child processes get the same.
+_folder = tempfile.TemporaryDirectory()
+os.environ.setdefault("KSTITCH_CACHE", os.path.join(_folder.name, "cache.db"))
+os.environ.setdefault("KSTITCH_SIM_SEED", "1")
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+os.environ["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
+try:
+    SIMULATED = ks.device_info()["simulated"]
+except ks.NoDeviceError:
+    if os.environ.get("KSTITCH_DEVICE"):
+        raise
+    os.environ["KSTITCH_DEVICE"] = "sim"
+    ks.configure()
+    SIMULATED = True
+
+on_gpu = pytest.mark.skipif(SIMULATED, reason="needs a GPU")
+on_simulator = pytest.mark.skipif(not SIMULATED, reason="needs the simulator")
+
+
+@pytest.fixture
+def configure():
+    """ks.configure, undone after the test."""
+    yield ks.configure
+    ks.configure()
+
+
+def python(code, **environment):
+    """What `code` prints in a new process, in which kstitch is `ks`."""
+    command = [sys.executable, "-c", "import kstitch as ks\n" + textwrap.dedent(code)]
+    given = {**os.environ, **{name: str(value) for name, value in environment.items()}}
+    done = subprocess.run(command, env=given, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
