@@ -44,7 +44,8 @@ static suite search_suite("search", [] {
   for (uint64_t items : {1000, 1 << 28}) time_search<uint32_t>("uint32", items, n, true);
   for (uint64_t items : {1000, 100000, 100000000}) time_search<double>("float64", items, n);
   time_search<double>("float64", 10000000, n, true);
-  for (uint64_t most : {2e3, 2e5, 2e6, 1e9})
+  for (uint64_t most : {2e3, 2e5, 2e6, 2e7})
     time_search<uint32_t>("uint32", 1 + mix(seed, most + 1) % 10000000 % (100 * most),
                           most - mix(seed, most) % (most / 2));
+  time_search<uint32_t>("uint32", 1 + mix(seed, 0) % 5000, 1e9);
 });

@@ -22,6 +22,7 @@ struct tally : bins<Spec> {
   };
   unsigned *words = shared<storage>().word;
   T low = this->lowest(), high = this->highest();
+  unsigned hit = vacant; // the last bin found in the cache, where lanes would queue to ask again
   unsigned missed = 0, misses = 0; // a run of one bin that is not in the cache
 
   KST_DEVICE tally(const bins<Spec> &edges) : bins<Spec>(edges) {}
@@ -63,8 +64,9 @@ struct tally : bins<Spec> {
   // block hashes differently, so that two frequent bins do not keep each other out of all.
   KST_DEVICE void count_cached(unsigned bin) {
     unsigned place = bin * (0x9e3779b1u + 0x85ebca6au * block_index()) / (~0u / cached + 1);
-    unsigned owner = atomicCAS(words + cached + place, vacant, bin);
+    unsigned owner = bin == hit ? bin : atomicCAS(words + cached + place, vacant, bin);
     if (owner == vacant || owner == bin) {
+      hit = bin;
       atomicAdd(words + place, 1u);
     } else if (bin == missed) {
       misses++;

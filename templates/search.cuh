@@ -1,12 +1,12 @@
 // lower_bound and upper_bound. A resident grid plants the top of the search in shared memory, and
-// sweeps the values.
+// sweeps the values, one to a thread: more at once crowd the upper levels out of the caches.
 #include "bisect.cuh"
 #include "order.cuh"
 #include "search.h"
 
 namespace kst {
 
-template <class Spec, int Threads, int Items, class Position>
+template <class Spec, int Threads, class Position>
 KST_DEVICE void search_with(const kst_search_parameters &p, const slots &s) {
   using key = typename Spec::key;
   using output = typename Spec::output;
@@ -15,23 +15,17 @@ KST_DEVICE void search_with(const kst_search_parameters &p, const slots &s) {
   tree.template plant<Threads>(p.bisection, read);
   sync_block();
 
-  unsigned threads = block_count() * Threads;
+  unsigned thread = thread_index();
+  if (thread >= p.share) return;
 #pragma unroll 1
-  for (unsigned i = block_index() * Threads + thread_index(); i < p.count; i += Items * threads) {
-    // Past the end, the last value stands in: one real value, whose probes every lane shares.
-    key values[Items];
-    KST_EACH(k, Items) {
-      values[k] = convert<key>(Spec::values::read(s, lesser(i + k * threads, p.count - 1)));
-    }
-    Position at[Items];
-    tree.search(p.bisection, at, read, [&](const key &item, int k) {
-      return Spec::upper ? !order<Spec>::precedes(s, values[k], item)
-                         : order<Spec>::precedes(s, item, values[k]);
+  for (unsigned i = block_index() * p.share + thread; i < p.count; i += block_count() * p.share) {
+    key value = convert<key>(Spec::values::read(s, i));
+    Position at[1];
+    tree.search(p.bisection, at, read, [&](const key &item, int) {
+      return Spec::upper ? !order<Spec>::precedes(s, value, item)
+                         : order<Spec>::precedes(s, item, value);
     });
-    KST_EACH(k, Items) {
-      if (i + k * threads < p.count)
-        output::write(s, i + k * threads, convert<typename output::value>((int64)at[k]));
-    }
+    output::write(s, i, convert<typename output::value>((int64)at[0]));
   }
 }
 
@@ -39,9 +33,9 @@ KST_DEVICE void search_with(const kst_search_parameters &p, const slots &s) {
 template <class Spec, int Threads, int Items>
 KST_DEVICE void search(const kst_search_parameters &p, const slots &s) {
   if (p.bisection.count >> 31)
-    search_with<Spec, Threads, Items, uint64>(p, s);
+    search_with<Spec, Threads, uint64>(p, s);
   else
-    search_with<Spec, Threads, Items, unsigned>(p, s);
+    search_with<Spec, Threads, unsigned>(p, s);
 }
 
 } // namespace kst

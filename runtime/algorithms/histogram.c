@@ -12,8 +12,9 @@
 #define MAX_BINS (UINT32_MAX - 1ULL)
 
 enum {
-  CACHED_SHARE = 16384, /* items that a block counts before its cache could be out of date */
-  LEAST_SHARE = 4096    /* items that are worth a block */
+  LEAST_SHARE = 4096,   /* items that are worth a block */
+  CACHED_SHARE = 65536, /* items that a block counts before its cache could be out of date */
+  LONE_ITEMS = 24576    /* one block counts so many in the time of a second launch */
 };
 
 typedef struct form {
@@ -134,7 +135,7 @@ static uint64_t divide(kst_call *call, uint32_t count, kst_histogram_parameters 
   uint64_t tile = (uint64_t)kernel->threads * kernel->items;
   uint64_t counters = by_value ? 256 : parameters->bins + 1ULL;
   uint64_t room = KST_HISTOGRAM_COUNTERS - (self->edges ? KST_HISTOGRAM_TREE_BYTES / 4 : 0);
-  uint64_t blocks = kst_max(count / kst_max(tile, LEAST_SHARE), 1);
+  uint64_t blocks = count <= LONE_ITEMS ? 1 : count / kst_max(tile, LEAST_SHARE);
   blocks = kst_min(blocks, kst_call_resident_blocks(call, 0));
   parameters->count = count;
   parameters->copies = parameters->tiles = 0;

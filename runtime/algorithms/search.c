@@ -5,6 +5,8 @@
 
 #include "templates/search.h"
 
+enum { LEAST_SHARE = 128 }; /* values that are worth a block */
+
 typedef struct form {
   const kst_iterator *input, *values;
   kst_iterator *output;
@@ -38,23 +40,23 @@ static kst_status declare(kst_spec *spec, kst_node *root, kst_error *error) {
 
 static void tune(const kst_spec *spec, const kst_traits *traits, kst_tuning *tuning) {
   size_t size = ((const form *)spec->form)->key->size;
-  int items = kst_items_within(32, size, 2);
-  size_t registers = 24 + items * (2 + 2 * kst_divide_up(size, 4));
+  size_t registers = (spec->functions ? 56 : 28) + 2 * kst_divide_up(size, 4);
   kst_tuning_add(
       tuning, traits,
-      (kst_appetite){"search", 512, items, registers, .block_bytes = KST_SEARCH_TREE_BYTES});
+      (kst_appetite){"search", 1024, 1, registers, .block_bytes = KST_SEARCH_TREE_BYTES});
 }
 
 static kst_status launch_chunk(kst_call *call, uint64_t first, uint32_t count, void *state,
                                kst_error *error) {
   (void)first;
   const form *self = call->spec->form;
-  uint64_t threads = call->loaded->tuning.kernels[0].threads;
-  uint64_t blocks = kst_min(kst_divide_up(count, threads), kst_call_resident_blocks(call, 0));
+  uint64_t blocks = kst_min(kst_divide_up(count, LEAST_SHARE), kst_call_resident_blocks(call, 0));
+  uint64_t each = 32 * kst_divide_up(count, 32 * blocks);
   /* A node costs one read, and a level saves one for each of the block's values. */
-  uint64_t nodes =
-      kst_min(KST_SEARCH_TREE_BYTES / self->key->size, kst_max(count / blocks, threads));
-  kst_search_parameters parameters = {kst_bisection_plan(*(uint64_t *)state, nodes), count};
+  uint64_t nodes = kst_min(KST_SEARCH_TREE_BYTES / self->key->size, each);
+  kst_search_parameters parameters = {
+      kst_bisection_plan(*(uint64_t *)state, nodes), count,
+      (uint32_t)kst_min(each, call->loaded->tuning.kernels[0].threads)};
   return kst_call_launch(call, 0, blocks, &parameters, error);
 }
 

@@ -96,10 +96,10 @@ static void tune(const kst_spec *spec, const kst_traits *traits, kst_tuning *tun
   size_t written = self->output ? self->output->type->size : 0, widest = self->widest->size;
   /* At least one run of 16-byte accesses, while its items fit in registers. */
   int run = kst_items_within(256, read + written, (int)(16 / kst_min(widest & -widest, 16)));
-  int items = (int)kst_max(kst_items_within(32, kst_max(read, written / 2), 16), run);
+  int items = (int)kst_max(kst_items_within(16, kst_max(read, written / 2), 16), run);
   /* Users' code is most of this kernel, so it is left many registers. */
   size_t registers = 96 + items * (read + written) / 4;
-  kst_tuning_add(tuning, traits, (kst_appetite){"transform", 128, items, registers});
+  kst_tuning_add(tuning, traits, (kst_appetite){"transform", 256, items, registers});
 }
 
 static kst_status launch_chunk(kst_call *call, uint64_t first, uint32_t count, void *state,

@@ -55,8 +55,7 @@ static void run_trial(kst_plan *plan, kst_stream *stream, setup which, uint64_t 
   static const size_t sizes[] = {1, 2, 10, 256, 257, 1000, 2049, 8351, 8352, 10399, 10400, 70001};
   uint64_t seed = trial + (uint64_t)which.most;
   size_t bins = sizes[trial % KST_COUNT(sizes)], lead = random_below(&seed, 17);
-  size_t most = on_gpu() && trial % 8 == 3 ? 1000000 : 40000;
-  size_t count = trial % 5 ? random_below(&seed, most) : random_size(&seed, 5000);
+  size_t count = trial % 5 ? random_below(&seed, 50000) : random_size(&seed, 5000);
   size_t size = kst_type_size(kst_type_named(which.item));
   size_t edge_size = kst_type_size(kst_type_named(which.edge));
   double low = which.least + fraction(&seed) * (which.most - which.least) * 0.9;

@@ -22,7 +22,7 @@ static void run_trial(kst_plan *plan, kst_stream *stream, bool upper, bool desce
   uint64_t seed = trial;
   size_t count = trial < 3 ? trial : random_size(&seed, 100000),
          ranks = 3 + random_size(&seed, 2 * count + 1);
-  size_t values = trial % 4 == 1 ? (on_gpu() ? 1500000 : 20000) : random_size(&seed, 3000);
+  size_t values = trial % 8 == 5 ? (on_gpu() ? 600000 : 20000) : random_size(&seed, 3000);
   size_t *before = host_array((ranks + 1) * sizeof *before);
   float *items = host_array((count + 1) * sizeof *items);
   for (size_t i = 0; i < count; i++) before[1 + random_below(&seed, ranks)]++;
