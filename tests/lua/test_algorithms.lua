@@ -18,6 +18,21 @@ test("outputs_are_allocated_with_the_librarys_types_or_given", function()
   equal(ks.reduce(x, "sum", { dtype = "float32", accumulator = "int8", init = 120 }):item(), -121.0)
 end)
 
+test("a_zips_members_can_be_a_transforms_operands", function()
+  local x = numbers()
+  local both = ks.zip({ a = x }, { b = ks.reverse(numbers()) })
+  ks.transform(both, ks.Op { expr = "10 * a + b" }, { unpack = true, out = x })
+  items(x, { 15, 24, 33, 42, 51 })
+end)
+
+test("histograms_close_their_last_bin_and_searches_put_nan_last", function()
+  local x = ks.buffer { 0, 1, 1, 2, 4, 5, 0 / 0 }
+  items(ks.histogram(x, { bins = 2, low = 0, high = 4 }), { 3, 2 })
+  items(ks.histogram(x, { edges = ks.buffer { 1, 2, 5 } }), { 2, 3 })
+  items(ks.lower_bound(x, ks.buffer { 1, 9, 0 / 0 }), { 1, 6, 6 })
+  items(ks.upper_bound(x, ks.buffer { 1, 9, 0 / 0 }), { 3, 6, 7 })
+end)
+
 test("segments_come_in_all_three_forms", function()
   local x, offsets = numbers(), ks.buffer { 0, 2, 2, 5 }
   items(ks.segmented_reduce(x, "sum", { offsets = offsets, init = 10 }), { 13, 10, 22 })

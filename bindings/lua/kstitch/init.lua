@@ -18,6 +18,9 @@ local algorithms = {
   segmented_reduce = { "input", "op", arguments = { "init", "empty", "length", "segments" } },
   transform = { "input", "op" },
   for_each = { "input", "op" },
+  histogram = { "input", arguments = { "bins", "low", "high" } },
+  lower_bound = { "input", "values" },
+  upper_bound = { "input", "values" },
 }
 
 function core.Error:__tostring()

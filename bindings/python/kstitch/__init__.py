@@ -26,6 +26,7 @@ from ._errors import (
     NotCachedError,
     UnsupportedError,
 )
+from ._itemwise import for_each, histogram, lower_bound, transform, upper_bound
 from ._library import configure, device_info, stats
 from ._operands import (
     Iterator,
@@ -71,7 +72,10 @@ __all__ = [
     "device_info",
     "discard",
     "empty",
+    "for_each",
     "gather",
+    "histogram",
+    "lower_bound",
     "map",
     "reduce",
     "reverse",
@@ -79,7 +83,9 @@ __all__ = [
     "segmented_reduce",
     "stats",
     "synchronize",
+    "transform",
     "trim",
+    "upper_bound",
     "zip",
 ]
 
