@@ -19,10 +19,17 @@ from typing import Any
 
 EXPRESSIONS = ["a + b", "fmaxf(a, b)", "a * b", "fminf(a, b)"]
 
-# The further settings, and the target: how many times faster than the peer.
+FOLD = {"input": "float32", "op.expr": "{}"}
+PAIR = {"input.zip.a": "float32", "input.zip.b": "float32", "unpack": "true", "op.expr": "{}"}
+MAP = {"input.map.of": "float32", "input.map.expr": "x + ({})"}
+
+# The settings, with {} for the expression, and the target: how many times faster than the peer.
 CASES: dict[str, tuple[dict[str, str], int]] = {
-    "reduce": ({}, 10),
-    "segmented_reduce": ({"offsets": "int32"}, 7),
+    "reduce": (FOLD, 10),
+    "segmented_reduce": (FOLD | {"offsets": "int32"}, 7),
+    "transform": (PAIR, 10),
+    "histogram": (MAP | {"input.map.state.a": "float32", "input.map.state.b": "float32"}, 10),
+    "lower_bound": ({"input": "float32", "values": "float32", "less.expr": "{} < a"}, 10),
 }
 
 
@@ -47,8 +54,8 @@ def our_compiler(path: str, algorithm: str) -> Callable[[str], Callable[[], obje
     stream = create("kst_stream_create", library, None)
 
     def prepare(expression: str) -> Callable[[], object]:
-        spec = {"algorithm": algorithm, "input": "float32", "op.expr": expression}
-        given = settings(spec | CASES[algorithm][0])
+        spec = {key: text.format(expression) for key, text in CASES[algorithm][0].items()}
+        given = settings(spec | {"algorithm": algorithm})
         return lambda: create("kst_plan_create", stream, create("kst_spec_create", *given))
 
     return prepare
@@ -67,6 +74,20 @@ def peer_compiler(algorithm: str) -> Callable[[str], Callable[[], object]]:
         "segmented_reduce": lambda **given: compute.make_segmented_reduce(
             start_offsets_in=offsets, end_offsets_in=offsets, h_init=init, **given
         ),
+        "transform": lambda d_in, **given: compute.make_binary_transform(
+            d_in1=d_in, d_in2=d_in, **given
+        ),
+        "histogram": lambda d_in, **_: compute.make_histogram_even(
+            d_samples=d_in,
+            d_histogram=offsets,
+            h_num_output_levels=numpy.array([9], "int32"),
+            h_lower_level=init,
+            h_upper_level=init + 1,
+            num_samples=8,
+        ),
+        "lower_bound": lambda d_in, op, **_: compute.make_lower_bound(
+            d_data=d_in, d_values=d_in, d_out=cupy.empty(8, "uintp"), comp=op
+        ),
     }
 
     # The operator's own compile to LTO-IR, and the loading of NVRTC with it, are not counted.
@@ -77,6 +98,7 @@ def peer_compiler(algorithm: str) -> Callable[[str], Callable[[], object]]:
             arch=f"sm_{Device().arch}", relocatable_device_code=True, link_time_optimization=True
         )
         ltoir = bytes(Program(source, "c++", options).compile("ltoir").code)
+        compute.clear_all_caches()  # a histogram takes no operator that could tell it apart
         op = compute.op.RawOp(ltoir=ltoir, name="op")
         return lambda: builders[algorithm](d_in=items, d_out=items, op=op)
 
