@@ -4,9 +4,11 @@ A reader takes the array and the stream that the caller named, or None. It raise
 array that cannot be used, and the C module adds the argument's name.
 """
 
+import ctypes
 import os
 import sys
 from collections.abc import Callable
+from inspect import isfunction
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -57,8 +59,6 @@ def _check_reachable(address: int, stream: Stream) -> None:
     """The simulator runs on the host, where a GPU's memory cannot be read."""
     if not stream._simulated or not address:
         return
-    import ctypes
-
     reading, writing = os.pipe()
     try:
         os.write(writing, (ctypes.c_char * 1).from_address(address))
@@ -86,11 +86,21 @@ def _cupy_reader() -> Reader:
     return read
 
 
+def _stream_on(handle: int, device: int, owner: object = None) -> Stream:
+    stream = wrap(handle, device, owner)
+    if stream.device != device:
+        raise BufferError(
+            f"this array is on device {device}, and the stream on device {stream.device}; "
+            "copy it there"
+        )
+    return stream
+
+
 def _read_capsule(capsule: object, handle: int, read_only: bool = False) -> Layout:
     address, held, shape, strides, flagged, kind, device = _core.dlpack_read(capsule)
     stream = None
     if kind in (DLPACK_CUDA, DLPACK_MANAGED):
-        stream = wrap(handle, device)
+        stream = _stream_on(handle, device)
         _check_reachable(address, stream)
     elif kind != DLPACK_HOST:
         raise BufferError(f"this array is on DLPack's device type {kind}; copy it to the GPU")
@@ -148,8 +158,8 @@ def _read_interface(array: Any, given: Any) -> Layout:
     # Numba's arrays have their stream, and their exact dtype, as attributes.
     owner = getattr(array, "stream", None) if handle > _streams.PER_THREAD else None
     dtype = getattr(array, "dtype", None)
-    if device >= 0 or given is None:
-        stream = wrap(handle, device if device >= 0 else None, owner)
+    if device >= 0:
+        stream = _stream_on(handle, device, owner)
     else:  # empty, pinned or managed, and so at home on any device
         stream = wrap(handle, _streams.resolve(given, None).device, owner)
     _check_reachable(address, stream)
@@ -196,9 +206,9 @@ def find_reader(value: Any) -> Reader | None:
     if kind in readers:
         return readers[kind]
     reader = _choose_reader(value)
-    # Where objects decide for themselves what they offer, the type does not tell.
-    by_type = reader not in (None, _read_interface, _read_dlpack)
-    if by_type or not (hasattr(value, "__dict__") or hasattr(kind, "__cuda_array_interface__")):
+    # Objects of one type can differ in the protocols that they offer.
+    varies = hasattr(value, "__dict__") or hasattr(kind, "__cuda_array_interface__")
+    if reader not in (None, _read_interface, _read_dlpack) or not varies or isfunction(value):
         readers[kind] = reader
     return reader
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core, _streams
-from ._errors import LimitError, UnsupportedError, invalid
+from ._errors import LimitError, invalid
 from ._types import Type, as_type, from_dtype, is_bfloat16, public, storage
 
 DLPACK_HOST, DLPACK_CUDA, DLPACK_MANAGED = 1, 2, 13
@@ -166,7 +166,7 @@ class Buffer:
         if self._stream._simulated:
             raise AttributeError("a simulated buffer is not on a GPU")
         if is_bfloat16(self._type):
-            raise UnsupportedError("this interface has no bfloat16; use DLPack")
+            raise AttributeError("this interface has no bfloat16; use DLPack")
         self._lent = _loans
         dtype = storage(self._type)
         return {
@@ -222,6 +222,5 @@ def trim() -> None:
     _streams.synchronize()
     _loans.free()
     for stream in list(_streams.table.values()):
-        # A stream that was given as a number may be destroyed by now.
-        if stream.handle <= _streams.PER_THREAD or stream._owner or type(stream) is _streams.Stream:
+        if stream._surely_exists():
             _core.stream_trim(stream._handle)

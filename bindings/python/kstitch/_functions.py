@@ -4,6 +4,7 @@ A function is named after a fingerprint of all that its compile reads. Cache row
 and so its name and LTO-IR, where the next process finds them.
 """
 
+import contextlib
 import dis
 import functools
 import hashlib
@@ -36,21 +37,74 @@ def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
             yield from _codes(constant)
 
 
+@functools.lru_cache(maxsize=1024)
+def _global_names(code: types.CodeType) -> list[str]:
+    steps = [step for inner in _codes(code) for step in dis.get_instructions(inner)]
+    return sorted({step.argval for step in steps if step.opname == "LOAD_GLOBAL"})
+
+
+def _captured(function: types.FunctionType) -> dict[str, Any]:
+    """The globals and the variables of the closure, which numba compiles in as constants."""
+    code, known = function.__code__, function.__globals__
+    values = {name: known[name] for name in _global_names(code) if name in known}
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # it has no value yet
+            values[f"<{name}>"] = cell.cell_contents
+    return values
+
+
+class PythonFunction:
+    """A function with the values that it captures now. Equal ones compile to the same code."""
+
+    __slots__ = ("_given", "_identity", "frozen")
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._given = self.frozen = function
+        self._identity: object = id(function)
+        if not isinstance(function, types.FunctionType):
+            return
+        code, values = function.__code__, _captured(function)
+        identity: list[object] = [id(code), id(function.__defaults__), *values]
+        for name, value in values.items():
+            if isinstance(value, np.ndarray):
+                values[name] = value.copy()
+                identity.append((value.dtype.str, value.shape, value.tobytes()))
+            else:
+                identity.append(id(value))  # which `frozen` keeps alive
+        cells = tuple(types.CellType(values.pop(f"<{name}>", None)) for name in code.co_freevars)
+        values["__name__"] = function.__module__
+        self.frozen = types.FunctionType(code, values, None, function.__defaults__, cells)
+        self._identity = tuple(identity)
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, PythonFunction) and self._identity == other._identity
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        same = PythonFunction(self._given) == self
+        return PythonFunction, (self._given if same else self.frozen,)
+
+    def __repr__(self) -> str:
+        return repr(self._given)
+
+
 def _describe_function(function: types.FunctionType, callers: tuple[object, ...]) -> object:
-    names = {
-        step.argval
-        for code in _codes(function.__code__)
-        for step in dis.get_instructions(code)
-        if step.opname == "LOAD_GLOBAL" and step.argval in function.__globals__
-    }
-    parts = (
-        function.__code__,
-        function.__defaults__,
-        tuple((function.__kwdefaults__ or {}).items()),
-        tuple(cell.cell_contents for cell in function.__closure__ or ()),
-        tuple((name, function.__globals__[name]) for name in sorted(names)),
-    )
+    parts = function.__code__, function.__defaults__, tuple(_captured(function).items())
     return _describe(parts, (*callers, function))
+
+
+def _is_steady_helper(value: Any) -> bool:
+    """Whether it is under numba's jit, and can hold no code from a time of other values."""
+    return (
+        type(value).__name__ == "CUDADispatcher"
+        and value._can_compile
+        and all(
+            callable(captured) or isinstance(captured, types.ModuleType)
+            for captured in _captured(value.py_func).values()
+        )
+    )
 
 
 def _describe(value: Any, callers: tuple[object, ...] = ()) -> object:
@@ -79,8 +133,7 @@ def _describe(value: Any, callers: tuple[object, ...] = ()) -> object:
         return module, name
     if kind is types.FunctionType and not callers:
         return _describe_function(value, callers)
-    # A helper under numba's jit, with no signature of its own. A plain one could have an overload.
-    if kind.__name__ == "CUDADispatcher" and value._can_compile and value.py_func not in callers:
+    if _is_steady_helper(value) and value.py_func not in callers:
         options = tuple(sorted((key, item or None) for key, item in value.targetoptions.items()))
         return _describe(options), _describe_function(value.py_func, callers)
     raise _OpaqueError
@@ -101,7 +154,7 @@ def _compiler_identity() -> object:
 def fingerprint(function: Callable[..., Any], signature: object) -> str | None:
     try:
         described = _describe(function), signature, _compiler_identity()
-    except (_OpaqueError, ValueError):  # or a variable of the closure that has no value yet
+    except _OpaqueError:
         return None
     return hashlib.sha256(repr(described).encode()).hexdigest()[:32]
 

@@ -7,8 +7,8 @@ from typing import Any
 from . import _core, _library
 from ._buffers import Buffer
 from ._errors import invalid
-from ._functions import compile_function
-from ._nodes import NamedType, PythonFunction, Setting
+from ._functions import PythonFunction, compile_function
+from ._nodes import NamedType, Setting
 from ._streams import Stream
 from ._types import Type, fields_of, from_description
 
@@ -114,7 +114,7 @@ def compile_functions(algorithm: str, given: list[Setting]) -> list[Setting]:
         draft = create_spec(_spell(algorithm, given))
         for key, value in given:
             if isinstance(value, PythonFunction):
-                name, ltoir = compile_function(value.function, key, draft)
+                name, ltoir = compile_function(value.frozen, key, draft)
                 settings += [(f"{key}.name", name), (f"{key}.ltoir", ltoir)]
     return settings
 

@@ -29,7 +29,9 @@ def nvrtc_folders() -> str:
 def _encode(value: Any) -> bytes:
     if isinstance(value, list | tuple):
         return b":".join(map(_encode, value))
-    return os.fsencode(str(value).lower() if isinstance(value, int | float) else value)
+    if isinstance(value, bool):
+        return b"on" if value else b"off"
+    return os.fsencode(str(value) if isinstance(value, int | float) else value)
 
 
 def _open(options: dict[str, Any]) -> _core.Handle:

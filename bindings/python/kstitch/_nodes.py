@@ -7,6 +7,7 @@ import numpy as np
 
 from ._arrays import find_reader
 from ._errors import invalid
+from ._functions import PythonFunction
 from ._types import as_type, type_of_value
 
 # A key's suffix, and its value: text, bytes, a struct's dtype, a NamedType or a PythonFunction.
@@ -20,10 +21,6 @@ class NamedType(NamedTuple):
 
     name: str
     definition: Any
-
-
-class PythonFunction(NamedTuple):
-    function: Callable[..., Any]
 
 
 class Node:

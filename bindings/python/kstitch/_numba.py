@@ -19,6 +19,8 @@ if not hasattr(np, "row_stack"):
 
 from numba import cuda
 from numba.cuda import types
+from numba.cuda.compiler import compile_cuda
+from numba.cuda.cudadrv import nvrtc
 from numba.cuda.extending import intrinsic
 
 
@@ -31,12 +33,6 @@ def _numba_type(description: Description) -> Any:
     ]
     names = [name for name, _, _ in description]
     return types.BaseTuple.from_types(members, collections.namedtuple("struct", names, rename=True))
-
-
-def _load(context: Any, builder: Any, pointer: Any, kind: Any) -> Any:
-    """numba lays tuples out in memory as C does structs."""
-    typed = builder.bitcast(pointer, context.get_data_type(kind).as_pointer())
-    return context.unpack_value(builder, kind, typed)
 
 
 def _check_result(given: Any, wanted: Any) -> None:
@@ -67,43 +63,52 @@ def _convert(context: Any, builder: Any, value: Any, given: Any, wanted: Any) ->
     return builder.select(builder.fcmp_unordered("uno", wide, wide), result.type(0), result)
 
 
-def _adapter(function: Any, operands: list[Any], result: Any, state: list[Any]) -> Any:
+def _compile(function: Any, arguments: list[Any], architecture: tuple[int, int]) -> Any:
+    """Not through numba's jit, which asks for a GPU even to compile."""
+    if not inspect.isfunction(function):
+        return _compile(_with_parameters(function, len(arguments), "*"), arguments, architecture)
+    signature = inspect.signature(function)
+    signature.bind(*arguments)
+    omitted = [types.Omitted(rest.default) for rest in signature.parameters.values()]
+    given = (*arguments, *omitted[len(arguments) :])
+    return compile_cuda(function, None, given, nvvm_options={"opt": 3}, cc=architecture)
+
+
+def _with_parameters(function: Any, count: int, star: str = "") -> Any:
+    """Calls `function` with a tuple of them, or unpacks that. numba packs a *parameter."""
+    names = "".join(f"p{i}, " for i in range(count))
+    return eval(f"lambda {names}: call({star}({names}))", {"call": function, "__name__": __name__})
+
+
+def _adapter(compiled: Any, operands: list[Any], result: Any, state: list[Any]) -> Any:
     """A function of pointers to the state if there is any, to each operand, and to the result."""
-    state_type = types.Tuple(state)
+    given = compiled.signature.return_type
+    if result is not None:
+        _check_result(given, result)
 
-    @intrinsic  # type: ignore[untyped-decorator]
-    def load(_: Any, pointers: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            addresses = [builder.extract_value(arguments[0], i) for i in range(len(pointers))]
-            values = [
-                _load(context, builder, address, kind)
-                for address, kind in zip(addresses[bool(state) :], operands, strict=False)
-            ]
-            if state:
-                whole = _load(context, builder, addresses[0], state_type)
-                values += [builder.extract_value(whole, i) for i in range(len(state))]
-            return context.make_tuple(builder, signature.return_type, values)
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def pointer(index: int, kind: Any) -> Any:
+            # numba lays tuples out in memory as C does structs.
+            address = builder.extract_value(arguments[0], index)
+            return builder.bitcast(address, context.get_data_type(kind).as_pointer())
 
-        return types.Tuple(operands + state)(pointers), generate
+        def load(index: int, kind: Any) -> Any:
+            return context.unpack_value(builder, kind, pointer(index, kind))
 
-    @intrinsic  # type: ignore[untyped-decorator]
-    def store(_: Any, pointers: Any, given: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            if result is not None:
-                value = _convert(context, builder, arguments[1], given, result)
-                last = builder.extract_value(arguments[0], len(pointers) - 1)
-                typed = builder.bitcast(last, context.get_data_type(result).as_pointer())
-                context.pack_value(builder, result, value, typed)
-            return context.get_dummy_value()
-
+        values = [load(i, kind) for i, kind in enumerate(operands, bool(state))]
+        if state:
+            whole = load(0, types.Tuple(state))
+            values += [builder.extract_value(whole, i) for i in range(len(state))]
+        values += map(context.get_constant_null, compiled.signature.args[len(values) :])
+        context.add_linking_libs([compiled.library])
+        value = context.call_internal(builder, compiled.fndesc, compiled.signature, values)
         if result is not None:
-            _check_result(given, result)
-        return types.void(pointers, given), generate
+            value = _convert(context, builder, value, given, result)
+            context.pack_value(builder, result, value, pointer(bool(state) + len(operands), result))
+        return context.get_dummy_value()
 
-    call = cuda.jit(device=True)(lambda pointers: store(pointers, function(*load(pointers))))
-    # numba would pass *pointers as one struct, so each needs a name.
-    names = "".join(f"p{i}, " for i in range(bool(state) + len(operands) + (result is not None)))
-    return eval(f"lambda {names}: call(({names}))", {"call": call, "__name__": __name__})
+    call = intrinsic(lambda _, pointers: (types.void(pointers), generate))
+    return _with_parameters(call, bool(state) + len(operands) + (result is not None))
 
 
 def compile_ltoir(
@@ -115,19 +120,20 @@ def compile_ltoir(
     state: Sequence[tuple[Description, bool]],
 ) -> bytes:
     try:
-        if inspect.isfunction(function):
-            function = cuda.jit(device=True)(function)
-        adapter = _adapter(
-            function,
-            [_numba_type(held) for held in operands],
-            None if result is None else _numba_type(result),
-            [
-                types.CPointer(_numba_type(held)) if array else _numba_type(held)
-                for held, array in state
-            ],
-        )
+        operand_types = [_numba_type(held) for held in operands]
+        state_types = [
+            types.CPointer(_numba_type(held)) if array else _numba_type(held)
+            for held, array in state
+        ]
+        # LTO-IR for the oldest architecture links for every later one.
+        oldest = nvrtc.get_lowest_supported_cc()
+        compiled = _compile(function, operand_types + state_types, oldest)
+        result_type = None if result is None else _numba_type(result)
+        adapter = _adapter(compiled, operand_types, result_type, state_types)
         signature = types.void(*[types.voidptr] * adapter.__code__.co_argcount)
-        code, _ = cuda.compile(adapter, signature, abi_info={"abi_name": name}, output="ltoir")
+        code, _ = cuda.compile(
+            adapter, signature, cc=oldest, abi_info={"abi_name": name}, output="ltoir"
+        )
     except Exception as error:
         raise make_error(
             "KST_COMPILE_FAILED", key, f"{key}: numba-cuda cannot compile the function: {error}"

@@ -69,6 +69,10 @@ class Stream:
         finally:
             self._release()
 
+    def _surely_exists(self) -> bool:
+        """A stream that is known only by its handle may be destroyed once it is waited for."""
+        return self.handle <= PER_THREAD or self._owner is not None or type(self) is Stream
+
     def _hold(self, arrays: list[object], size: float, followers: Iterable["Stream"] = ()) -> None:
         """Called after each run. Other threads may be doing the same."""
         self._busy = True
@@ -245,7 +249,7 @@ def join(given: Any, layouts: dict[str, Any]) -> tuple[Stream, Collection[Stream
 
 
 def synchronize(stream: Any = None) -> None:
-    """Wait for `stream`, or else for every stream that kstitch has queued work on.
+    """Wait for `stream`, or else for every stream that kstitch has used.
 
     Raises FaultError if a run met bad data, such as offsets that decrease.
     """
@@ -253,5 +257,5 @@ def synchronize(stream: Any = None) -> None:
         resolve(stream, None).synchronize()
         return
     for each in list(table.values()):
-        if each._busy:
+        if each._busy or each._surely_exists():
             each.synchronize()

@@ -1,0 +1,144 @@
+"""Calls from Python, beside CuPy, PyTorch and NVIDIA's cuda.compute where that is installed.
+
+usage: python.py [calls] [segments]
+
+"calls" times the sum of 1,000 items, back to back. "segments" times sums of segments of 2^27
+float32 items. Both use the host's clock around a wait for the device, and check each result first.
+"""
+
+import importlib.util
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch  # before CuPy, so that it loads its own CUDA libraries
+
+# isort: split
+import cupy
+import numpy
+
+import kstitch as ks
+
+compute: Any = None
+if importlib.util.find_spec("cuda.compute"):
+    from cuda import compute
+
+ZERO = numpy.zeros(1, "float32")
+Call = Callable[[], Any]
+
+
+def seconds(call: Call, count: int, rounds: int) -> float:
+    times = []
+    for _ in range(rounds):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(count):
+            call()
+        torch.cuda.synchronize()
+        times.append((time.perf_counter() - start) / count)
+    return statistics.median(times)
+
+
+def check(call: Call, out: cupy.ndarray, expected: cupy.ndarray) -> None:
+    out.fill(numpy.nan)
+    result = call()
+    returned = isinstance(result, cupy.ndarray | torch.Tensor | ks.Buffer)
+    cupy.testing.assert_allclose(cupy.from_dlpack(result) if returned else out, expected, rtol=1e-3)
+
+
+def reusable(make: Callable[..., Any], sizes: dict[str, int], **operands: Any) -> Call:
+    """cuda.compute at its quickest: an object that is made once, with its scratch."""
+    operands |= {"op": compute.OpKind.PLUS, "h_init": ZERO}
+    made = make(**operands)
+    operands |= sizes
+    scratch = cupy.empty(made(temp_storage=None, **operands), "uint8")
+    return lambda: made(temp_storage=scratch, **operands)
+
+
+def time_calls() -> None:
+    x, y = cupy.random.random(1000, "float32"), cupy.empty((), "float32")
+    tensor, total = torch.from_dlpack(x), torch.from_dlpack(y)
+    add, plan = ks.Op(expr="a + b"), ks.Plan("reduce", input="float32", op="sum")
+    ours = 'kstitch.reduce(x, "sum", out=y)'
+    calls: dict[str, Call] = {
+        ours: lambda: ks.reduce(x, "sum", out=y),
+        "  with an Op and init": lambda: ks.reduce(x, add, init=0, out=y),
+        "  as a Plan": lambda: plan(input=x, output=y),
+        "  with no out": lambda: ks.reduce(x, "sum"),
+        "  on PyTorch tensors": lambda: ks.reduce(tensor, "sum", out=total),
+        "cupy.sum(x)": lambda: cupy.sum(x),
+        "cupy.sum(x, out=y)": lambda: cupy.sum(x, out=y),
+        "torch.sum(x)": lambda: torch.sum(tensor),
+    }
+    if compute:
+        calls["cuda.compute.reduce_into"] = lambda: compute.reduce_into(
+            d_in=x, d_out=y, num_items=1000, op=compute.OpKind.PLUS, h_init=ZERO
+        )
+        calls["cuda.compute, as an object"] = reusable(
+            compute.make_reduce_into, {"num_items": 1000}, d_in=x, d_out=y
+        )
+    for call in calls.values():
+        check(call, y, x.get().sum())
+    # In turns, so that a change in the host's speed falls on all alike.
+    turns = [{name: seconds(call, 1000, 1) for name, call in calls.items()} for _ in range(9)]
+    times = {name: statistics.median(turn[name] for turn in turns) for name in calls}
+    for name, taken in times.items():
+        ratio = taken / times[ours]
+        target = 2 if name.startswith("cupy") else 1 if name.startswith("cuda") else 0
+        verdict = f" (MISSES {target})" if ratio < target else ""
+        print(f"{name:34} {1e6 * taken:6.2f} us {ratio:5.2f}x{verdict}")
+
+
+def time_shape(name: str, x: cupy.ndarray, totals: cupy.ndarray, lengths: cupy.ndarray) -> None:
+    ends = cupy.cumsum(lengths.astype("int64"))
+    offsets = cupy.concatenate([cupy.zeros(1, "int64"), ends[ends <= len(x)]])
+    count, x = len(offsets) - 1, x[: int(offsets[-1])]
+    out, tensors = cupy.empty(count, "float32"), [torch.from_dlpack(each) for each in (x, offsets)]
+    calls: dict[str, Call] = {
+        "kstitch": lambda: ks.segmented_reduce(x, "sum", offsets=offsets, out=out),
+        "torch": lambda: torch.segment_reduce(tensors[0], "sum", offsets=tensors[1], unsafe=True),
+    }
+    if compute:
+        operands = {"d_in": x, "d_out": out}
+        operands |= {"start_offsets_in": offsets[:-1], "end_offsets_in": offsets[1:]}
+        hinted = {"num_segments": count, "max_segment_size": int(cupy.diff(offsets).max())}
+        make = compute.make_segmented_reduce
+        calls["cuda.compute"] = reusable(make, {"num_segments": count}, **operands)
+        calls["hinted"] = reusable(make, hinted, **operands)
+    times = {}
+    for side, call in calls.items():
+        check(call, out, cupy.diff(totals[offsets]))
+        times[side] = seconds(call, 4, 3)
+    ours = times.pop("kstitch")
+    peers = [f"{side} {1e3 * taken:7.3f} ({taken / ours:5.1f}x)" for side, taken in times.items()]
+    print(f"{name:22} kstitch {1e3 * ours:.3f} ms;", "; ".join(peers))
+
+
+def time_segments() -> None:
+    random, items = cupy.random.RandomState(1), 1 << 27
+    x = random.randint(0, 4, items, "int32").astype("float32")
+    totals = cupy.concatenate([cupy.zeros(1), cupy.cumsum(x, dtype="float64")])
+    host = numpy.random.default_rng(1)
+    shapes = {
+        "16": numpy.full(items // 16, 16),
+        "1,024": numpy.full(items // 1024, 1024),
+        "2^20": numpy.full(items >> 20, 1 << 20),
+        "uniform 0..32": host.integers(0, 33, items // 16),
+        "uniform 0..2,000": host.integers(0, 2001, items // 1000),
+        "log-normal (3, 2)": host.lognormal(3, 2, items // 128),
+        "half in one, then 0..15": numpy.append(items // 2, host.integers(0, 16, items // 15)),
+    }
+    for name, lengths in shapes.items():
+        time_shape(name, x, totals, cupy.asarray(lengths))
+
+
+SUITES = {"calls": time_calls, "segments": time_segments}
+
+if __name__ == "__main__":
+    if set(sys.argv[1:]) - set(SUITES):
+        sys.exit(__doc__)
+    print(ks.device_info()["name"], "" if compute else "(cuda.compute is not installed)")
+    for suite in sys.argv[1:] or SUITES:
+        SUITES[suite]()

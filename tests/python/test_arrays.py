@@ -1,0 +1,178 @@
+import importlib.util
+import mmap
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import kstitch as ks
+from conftest import on_gpu, on_simulator
+from producers import DLPack, Interface
+
+SCALARS = "bool int8 uint16 int32 uint64 float16 float32 float64 complex64 complex128".split()  # noqa: SIM905
+
+
+class HostDLPack:
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+@on_simulator
+@given(st.slices(100), st.integers(-3, 3).filter(bool), st.sampled_from([np.asarray, HostDLPack]))
+def test_strided_views_are_read_and_written_in_place(part, step, offer):
+    x = np.arange(100, dtype="int32")[part]
+    whole, expected = np.full((2, 300), -1)
+    expected[::step][: len(x)] = x
+    ks.segmented_reduce(offer(x), "sum", length=1, out=offer(whole[::step]))
+    np.testing.assert_array_equal(whole, expected)
+
+
+@on_simulator
+def test_broadcast_scalar_and_field_views_work():
+    assert ks.reduce(np.broadcast_to(np.int32(3), 50), "sum").item() == 150
+    rows = np.array([(1, 2.0), (3, 4.0)], np.dtype([("a", "i4"), ("b", "f8")], align=True))
+    assert ks.reduce(rows["a"], "sum", out=np.zeros((), "int64")) == 4
+
+
+@on_simulator
+@pytest.mark.parametrize("offer", [np.asarray, HostDLPack])
+def test_a_read_only_output_is_refused(offer):
+    out = np.zeros(1, "int64")
+    out.flags.writeable = False
+    with pytest.raises(ks.InvalidError, match="output: the array is read-only"):
+        ks.reduce(np.ones(3, "int32"), "sum", out=offer(out))
+    assert out[0] == 0
+
+
+@on_simulator
+def test_the_exchange_table_is_read():
+    tvm_ffi = pytest.importorskip("tvm_ffi")
+    tensor = tvm_ffi.core.DLTensorTestWrapper(tvm_ffi.from_dlpack(np.arange(10, dtype="int32")))
+    assert hasattr(tensor, "__dlpack_c_exchange_api__")
+    assert ks.reduce(tensor, "sum").item() == 45
+
+
+@pytest.mark.parametrize("offer", [Interface, DLPack])
+def test_both_protocols_serve_inputs_and_outputs(offer):
+    out = offer([0], "int64")
+    assert ks.reduce(offer([1, 2, 3], "int32"), "sum", out=out) is out
+    assert out.memory.tolist() == [6]
+    assert ks.reduce(offer([], "int32"), "sum").item() == 0
+
+
+def test_the_interface_gives_strides_and_read_only():
+    assert ks.reduce(Interface([1, 2, 4], "int32", shape=(2,), strides=(8,)), "sum").item() == 5
+    out = Interface([0])
+    out.__cuda_array_interface__["data"] = (out.memory._address, True)
+    with pytest.raises(ks.InvalidError, match="read-only"):
+        ks.reduce(ks.buffer([1], "int32"), "sum", out=out)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: [1, 2, 3], "input: expected a device array.*not list"),
+        (lambda: 2.5, "input: expected a device array"),
+        (lambda: None, '"input" is missing'),
+        (lambda: ks.empty((2, 3, 4), "int32"), r"input: has shape \(2, 3, 4\)"),
+        (lambda: Interface([[1, 2], [3, 4]], strides=(8, 16)), "each row must be contiguous"),
+        (lambda: Interface([1], mask=1), "input: the mask would be ignored"),
+        (lambda: np.ma.array([1, 2], mask=[0, 1]), "input: the mask would be ignored"),
+        (lambda: Interface([1], typestr=">i8"), 'unknown type ">i8"'),
+        (lambda: Interface([1], typestr="<M8[s]"), 'unknown type "datetime64'),
+        (lambda: DLPack([1], device=(10, 0)), "input: this array is on DLPack's device type 10"),
+    ],
+)
+def test_what_is_no_usable_array_is_refused(make, message):
+    with pytest.raises(ks.InvalidError, match=message):
+        ks.reduce(make(), "sum")
+
+
+@on_gpu
+def test_a_host_array_is_refused():
+    for x, out, name in (np.ones(3), None, "input"), (ks.buffer([1.0]), np.ones(1), "output"):
+        with pytest.raises(ks.InvalidError, match=f"{name}: this array is on the host"):
+            ks.reduce(x, "sum", out=out)
+    with pytest.raises(ks.InvalidError, match="the driver does not know"):
+        ks.reduce(Interface([1], data=(np.ones(1).ctypes.data, False)), "sum")
+
+
+@on_simulator
+def test_the_simulator_refuses_memory_that_the_host_cannot_read():
+    with mmap.mmap(-1, 4096, prot=0) as unreadable:
+        address = np.frombuffer(unreadable, "uint8").ctypes.data
+        with pytest.raises(ks.InvalidError, match="on a GPU, and the device is the simulator"):
+            ks.reduce(Interface([1], data=(address, False)), "sum")
+
+
+@on_simulator
+def test_the_first_array_chooses_the_device_and_others_must_be_there(configure):
+    configure(device="sim:sm_90,sm_90")
+    second = ks.Stream(device=1)
+    x = Interface([1, 2], "int32", on=second)
+    assert ks.reduce(x, "sum").stream is second
+    with pytest.raises(ks.InvalidError, match=r"output: .* on device 0, and the run on device 1"):
+        ks.reduce(x, "sum", out=ks.empty(1, "int64"))
+    with pytest.raises(ks.InvalidError, match=r"input: .* on device 0, and the stream on device 1"):
+        ks.reduce(DLPack([1, 2], "int32"), "sum", stream=second)
+
+
+@pytest.mark.parametrize("dtype", SCALARS)
+def test_buffers_keep_every_type(dtype):
+    host = np.array([[0, 1, 1], [1, 0, 1]], dtype)
+    for made in ks.buffer(host), ks.buffer(host.tolist(), dtype), ks.buffer(host.real > 0, dtype):
+        assert (len(made), made.shape, made.dtype, made.nbytes) == (2, (2, 3), dtype, host.nbytes)
+        np.testing.assert_array_equal(made.numpy(), host, strict=True)
+    np.testing.assert_array_equal(np.from_dlpack(made, device="cpu"), host, strict=True)
+
+
+def test_bfloat16_needs_no_numpy_type():
+    total = ks.reduce(ks.buffer([1.5, 2.25], "bfloat16"), "sum")
+    assert (total.dtype, total.item()) == ("bfloat16", 3.75)
+
+
+@on_simulator
+def test_an_export_shares_the_memory_and_keeps_it_alive():
+    made = ks.buffer([1, 2, 3], "int32")
+    references = sys.getrefcount(made)
+    made.__dlpack__(), made.__dlpack__(max_version=(1, 0))
+    assert sys.getrefcount(made) == references
+    view = np.from_dlpack(made)
+    view[0] = 10
+    assert ks.reduce(made, "sum").item() == 15
+    del made
+    assert view.tolist() == [10, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("make", "error"),
+    [
+        (lambda: ks.buffer([1.5], "int32"), "1.5 does not fit int32"),
+        (lambda: ks.buffer([256], "uint8"), "256 does not fit uint8"),
+        (lambda: ks.buffer(["a"]), "unknown type"),
+        (lambda: ks.buffer([[1], [2, 3]]), "values: "),
+        (lambda: ks.empty(-1, "int8"), "shape: expected a count"),
+        (lambda: ks.empty(1.5, "int8"), "shape: expected a count"),
+        (lambda: ks.empty(1, "float"), 'unknown type "float"'),
+        (lambda: ks.empty(1, None), "dtype: expected a type"),
+        (lambda: ks.empty(1, [("a", object)]), "cannot hold Python objects"),
+        (lambda: ks.empty(2**62, "int64"), "overflows"),
+        (lambda: ks.buffer([1, 2]).item(), "not one item"),
+    ],
+)
+def test_bad_buffers_are_refused(make, error):
+    with pytest.raises(ks.Error, match=error):
+        make()
+
+
+@pytest.mark.slow
+def test_our_declarations_of_dlpack_match_its_header():
+    package = importlib.util.find_spec("tvm_ffi") or pytest.skip("apache-tvm-ffi has dlpack.h")
+    here = Path(__file__).parent
+    folders = Path(package.origin).parent / "include", here.parents[1] / "bindings/python/core"
+    command = ["cc", "-fsyntax-only", *[f"-I{folder}" for folder in folders], "-xc"]
+    subprocess.run([*command, here / "dlpack_layout.h"], check=True)
