@@ -12,6 +12,8 @@
                                        : "::"),                                                           \
       ((type) ? (type)->name : "void")
 #define SNIPPET "::kst_user::kst_snippet%d::"
+/* Users name the operands that a zip is unpacked into, and an adapter has names of its own. */
+#define OPERAND "operand_"
 
 /* Generated structs convert to any of the user's own with the same fields. */
 static void write_conversion(const kst_type *type, kst_text *out) {
@@ -51,10 +53,11 @@ static bool shares_state(const kst_function *function) {
   return function->form == KST_SOURCE && function->entries[KST_CALL] && !function->untyped;
 }
 
-static void write_operands(const kst_signature *signature, const char *qualifier, kst_text *out) {
+static void write_operands(const kst_signature *signature, const char *qualifier,
+                           const char *prefix, kst_text *out) {
   for (int i = 0; signature->operands[i].name; i++)
-    kst_text_format(out, ", %s" TYPE " %s", qualifier, TYPE_OF(signature->operands[i].type),
-                    signature->operands[i].name);
+    kst_text_format(out, ", %s" TYPE " %s%s", qualifier, TYPE_OF(signature->operands[i].type),
+                    prefix, signature->operands[i].name);
 }
 
 static void write_ltoir_declarations(const kst_function *function, kst_text *out) {
@@ -76,7 +79,7 @@ static kst_status write_expression(const kst_spec *spec, const kst_function *fun
   bool gives = function->signature.result;
   kst_text head = {0};
   kst_text_add(&head, "KST_DEVICE kst_out kst_expression(int");
-  write_operands(&function->signature, "const ", &head);
+  write_operands(&function->signature, "const ", "", &head);
   write_state(spec, function, ", ", "", &head);
   kst_text_add(&head, gives ? ") { return ::kst::to<kst_out>::from(" : ") {");
   kst_status status = head.failed ? kst_fail_memory(error)
@@ -116,7 +119,7 @@ static void write_untyped_call(const kst_function *function, kst_text *out) {
   kst_text_format(out, "    " SNIPPET "%s(%s", function->id, function->entries[KST_CALL],
                   function->state.field_count ? "&state, " : "");
   for (int i = 0; signature->operands[i].name; i++)
-    kst_text_format(out, "%s&%s", i ? ", " : "", signature->operands[i].name);
+    kst_text_format(out, "%s&" OPERAND "%s", i ? ", " : "", signature->operands[i].name);
   kst_text_add(out, signature->result ? ", &out);\n    return out;\n" : ");\n");
 }
 
@@ -128,7 +131,7 @@ static void write_typed_call(const kst_function *function, kst_text *out) {
                   expression ? "kst_expression" : function->entries[KST_CALL],
                   expression ? "0, " : "");
   for (int i = 0; signature->operands[i].name; i++)
-    kst_text_format(out, "%s%s", i ? ", " : "", signature->operands[i].name);
+    kst_text_format(out, "%s" OPERAND "%s", i ? ", " : "", signature->operands[i].name);
   for (size_t i = 0; expression && i < function->state.field_count; i++)
     kst_text_format(out, ", state.%s", function->state.fields[i].name);
   kst_text_add(out, "));\n");
@@ -177,7 +180,7 @@ static void write_adapter(const kst_function *function, kst_text *out) {
       write_narrowing_check(function, out);
     kst_text_add(out, "  static KST_DEVICE result call(const kst::slots &s");
     /* A function with no result could only mean to change its item, of which it has a copy. */
-    write_operands(signature, signature->result ? "" : "const ", out);
+    write_operands(signature, signature->result ? "" : "const ", OPERAND, out);
     kst_text_add(out, ") {\n");
     if (function->state.field_count && !shares_state(function)) write_state_copy(function, out);
     (function->untyped ? write_untyped_call : write_typed_call)(function, out);

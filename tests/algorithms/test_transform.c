@@ -91,13 +91,13 @@ static void a_zips_members_can_be_operands_and_one_can_be_the_output(void **stat
   kst_plan *plan = make_plan(
       test_stream,
       SETTINGS(TRANSFORM, {"input.zip.a", "int32"}, {"input.zip.b.counting", "int16"},
-               {"input.zip.c.constant", "uint8"}, {"input.zip.d.reverse", "int32"},
-               {"unpack", "true"}, {"op.expr", "k * a + b * c - d"}, {"op.state.k", "int32"}));
+               {"input.zip.s.constant", "uint8"}, {"input.zip.state.reverse", "int32"},
+               {"unpack", "true"}, {"op.expr", "k * a + b * s - state"}, {"op.state.k", "int32"}));
   int32_t *squares = upload_squares(), k = 3, c = 5;
   assert_ok(kst_run(plan, test_stream,
                     ARGUMENTS({"input.zip.a", "int32", squares, COUNT}, {"op.state.k", "int32", &k},
-                              {"input.zip.c.constant", "int32", &c, KST_UNBOUNDED},
-                              {"input.zip.d.reverse", "int32", upload_squares(), COUNT},
+                              {"input.zip.s.constant", "int32", &c, KST_UNBOUNDED},
+                              {"input.zip.state.reverse", "int32", upload_squares(), COUNT},
                               {"output", "int32", squares, COUNT}),
                     &error));
   const int32_t *results = download(squares, COUNT * sizeof *results);
