@@ -35,7 +35,7 @@ static void run_trial(kst_plan *plan, kst_stream *stream, bool upper, bool desce
   int64_t *expected = host_array((values + 1) * sizeof *expected),
           *output = device_output(8 * values);
   for (size_t i = 0; i < values; i++) {
-    size_t rank = i < 3 ? (i + ranks - 1) % ranks : random_below(&seed, ranks);
+    size_t rank = i < 2 ? i * (ranks - 1) : random_below(&seed, ranks);
     sought[i] = (float)value_of(rank, ranks, descending, &seed);
     expected[i] = (int64_t)before[rank + upper];
   }
