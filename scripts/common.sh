@@ -43,7 +43,7 @@ python=$KSTITCH_DEPS/python/bin/python
 need_python() {
   local wanted=tests/python/requirements.txt installed=$KSTITCH_DEPS/python/requirements.txt
   ! cmp -s "$wanted" "$installed" || return 0
-  python3 -c 'import ensurepip' &>/dev/null && python3-config --includes &>/dev/null ||
+  { python3 -c 'import ensurepip' && python3-config --includes; } &>/dev/null ||
     need_packages python3-dev python3-venv
   echo "Installing with pip into $KSTITCH_DEPS/python: what $wanted lists"
   python3 -m venv "$KSTITCH_DEPS/python"
