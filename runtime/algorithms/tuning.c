@@ -16,7 +16,9 @@ void kst_tuning_add(kst_tuning *tuning, const kst_traits *traits, kst_appetite a
   size_t shared =
       warps * appetite.shared_bytes + appetite.block_bytes + traits->smem_reserved_per_block;
   size_t blocks = kst_min(traits->max_blocks_per_sm, traits->max_warps_per_sm / warps);
-  blocks = kst_min(blocks, traits->regs_per_sm / (32 * warps * registers));
+  /* A warp's registers all lie in one partition of the multiprocessor. */
+  size_t partition_warps = traits->regs_per_sm / traits->sm_subpartitions / (32 * registers);
+  blocks = kst_min(blocks, partition_warps * traits->sm_subpartitions / warps);
   blocks = kst_min(blocks, traits->smem_per_sm / (shared + traits->smem_alloc_unit));
   tuning->kernels[tuning->count++] = (kst_kernel_tuning){appetite.name, (int)(32 * warps),
                                                          appetite.items, (int)kst_max(blocks, 1)};
