@@ -2,12 +2,17 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "device/block.h"
 #include "device/module.h"
 #include "simulator/simulator.h"
 
-enum { WORDS_PER_PAGE = 256, GONE = KST_CUDA_ERROR_CONTEXT_IS_DESTROYED };
+enum {
+  WORDS_PER_PAGE = 256,
+  PAGE_BYTES = WORDS_PER_PAGE * sizeof(kst_fault_word),
+  GONE = KST_CUDA_ERROR_CONTEXT_IS_DESTROYED
+};
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static kst_context *contexts; /* newest first */
@@ -86,13 +91,24 @@ int kst_scope_drain(kst_scope *scope) {
   return result ? result : scope->driver->cuMemFree(address);
 }
 
+/* The driver's own pinned memory starts with 2 MiB, which takes a millisecond: as long as all the
+ * rest of a cached start. Not every device can use a page of ours in its place. */
+static void *register_page(const kst_scope *scope) {
+  const kst_driver *driver = scope->driver;
+  if (!scope->context->registers_pages) return NULL;
+  void *page = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) return NULL;
+  if (!driver->cuMemHostRegister(page, PAGE_BYTES, KST_CU_MEMHOSTREGISTER_DEVICEMAP)) return page;
+  munmap(page, PAGE_BYTES);
+  return NULL;
+}
+
 static int add_page(kst_scope *scope) {
-  void *page = NULL;
   int result = kst_scope_relax(scope);
-  if (!result)
-    result =
-        scope->driver->cuMemHostAlloc(&page, WORDS_PER_PAGE * sizeof(kst_fault_word),
-                                      KST_CU_MEMHOSTALLOC_PORTABLE | KST_CU_MEMHOSTALLOC_DEVICEMAP);
+  void *page = result ? NULL : register_page(scope);
+  if (!result && !page)
+    result = scope->driver->cuMemHostAlloc(
+        &page, PAGE_BYTES, KST_CU_MEMHOSTALLOC_PORTABLE | KST_CU_MEMHOSTALLOC_DEVICEMAP);
   if (result) return result;
   scope->context->fresh_words = page;
   scope->context->fresh_end = scope->context->fresh_words + WORDS_PER_PAGE;
@@ -125,12 +141,17 @@ void kst_fault_word_give(kst_scope *scope, kst_fault_word *word) {
 static int examine(kst_scope *scope) {
   kst_context *context = scope->context;
   const kst_driver *driver = scope->driver;
-  int pools = 0, result = driver->cuCtxGetDevice(&context->device_id);
+  int pools = 0, registers = 0, result = driver->cuCtxGetDevice(&context->device_id);
   context->has_id = driver->cuCtxGetId && driver->cuCtxGetId(context->handle, &context->id) == 0;
   if (!result && driver->cuMemPoolCreate)
     result = driver->cuDeviceGetAttribute(&pools, KST_CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED,
                                           context->device_id);
+  if (!result)
+    result = driver->cuDeviceGetAttribute(
+        &registers, KST_CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM,
+        context->device_id);
   context->has_pools = pools;
+  context->registers_pages = registers && driver->cuMemHostRegister;
   if (!result) result = add_page(scope);
   if (result) return result;
   context->witness = context->fresh_words;
@@ -202,7 +223,6 @@ kst_status kst_context_fail(const kst_context *context, int result, const char *
   const char *reason =
       context->simulated && result != GONE ? kst_simulator_reason(context->handle) : NULL;
   if (reason)
-    return kst_fail(error, KST_DRIVER_FAILED, "cannot %s: the simulator stopped a kernel: %s",
-                    action, reason);
+    return kst_fail(error, KST_DRIVER_FAILED, "cannot %s: the simulator says: %s", action, reason);
   return kst_driver_fail(context->driver, result, action, error);
 }

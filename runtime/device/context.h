@@ -18,7 +18,7 @@ typedef struct kst_context {
   const kst_driver *driver;
   kst_cu_context handle;
   int device_id;
-  bool simulated, has_pools, has_id;
+  bool simulated, has_pools, has_id, registers_pages;
   bool primary; /* we retain it, so its handle stays valid */
   unsigned long long id;
   /* The first page of fault words. It dies with the context, so where a stale handle must not be

@@ -66,6 +66,8 @@ typedef struct kst_cu_pool_properties {
   X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)                                              \
   X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, 81)                                  \
   X(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR, 82)                                      \
+  X(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, 91)                               \
+  X(CU_MEMHOSTREGISTER_DEVICEMAP, 2)                                                               \
   X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)                                     \
   X(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR, 106)                                        \
   X(CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK, 111)                                     \
@@ -165,6 +167,7 @@ enum { KST_OUT_OF_HOST_MEMORY = -1 };
 /* Absent from older drivers, such as a Jetson TX2's. */
 #define KST_DRIVER_OPTIONAL(X)                                                                     \
   X(cuCtxGetId, cuCtxGetId, (kst_cu_context, unsigned long long *))                                \
+  X(cuMemHostRegister, cuMemHostRegister_v2, (void *, size_t, unsigned))                           \
   X(cuMemPoolCreate, cuMemPoolCreate, (kst_cu_pool *, const kst_cu_pool_properties *))             \
   X(cuMemPoolDestroy, cuMemPoolDestroy, (kst_cu_pool))                                             \
   X(cuMemPoolSetAttribute, cuMemPoolSetAttribute, (kst_cu_pool, int, void *))                      \
@@ -194,7 +197,7 @@ typedef struct kst_driver {
  * - cuCtxGetId(NULL) gives the current context's ID, which no later context has.
  * - cuPointerGetAttributes needs no context, and succeeds with zeroes for memory that it does not
  *   know. No two allocations ever have the same buffer ID.
- * - A context's death frees its memory, pinned memory too, but not what came from a pool.
+ * - A context's death frees its memory, pinned too, and forgets what it registered; not a pool's.
  * - cuMemFree of cuMemAlloc's memory first waits for the context's queued work.
  * - A thread in relaxed capture mode can allocate, free, load, unload and wait for streams that are
  *   not being captured, and harms no capture. */

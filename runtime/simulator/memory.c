@@ -126,6 +126,12 @@ static int cuMemHostAlloc(void **pointer, size_t size, unsigned flags) {
   return 0;
 }
 
+/* Simulated devices say that they cannot use registered memory. */
+static int cuMemHostRegister(void *pointer, size_t size, unsigned flags) {
+  (void)pointer, (void)size, (void)flags;
+  return KST_CUDA_ERROR_NOT_SUPPORTED;
+}
+
 static int cuMemFree(kst_address address) { return free_now(kst_pointer_to(address), false); }
 
 static int cuMemFreeHost(void *pointer) { return free_now(pointer, true); }
@@ -304,6 +310,7 @@ void kst_sim_offer_memory(kst_driver *driver) {
   KST_SIM_OFFER(cuMemHostAlloc);
   KST_SIM_OFFER(cuMemFree);
   KST_SIM_OFFER(cuMemFreeHost);
+  KST_SIM_OFFER(cuMemHostRegister);
   KST_SIM_OFFER(cuMemGetInfo);
   KST_SIM_OFFER(cuPointerGetAttributes);
   KST_SIM_OFFER(cuMemcpyAsync);
