@@ -184,10 +184,10 @@ KST_DEVICE void reduce_short_ranges(const kst_segmented_reduce_parameters &p, co
       const cut from = {(int64)Spec::begin::read(s, base), base};
       const cut to = {(int64)Spec::end::read(s, base + count - 1), base + count};
       if (from.item >= 0 && from.item <= to.item && to.item <= p.input_count) {
-        stream<Spec, Threads, Items, 4>(p, s, conclude, from, to,
-                                        [&](int64 origin, unsigned i, unsigned j) {
-                                          return distance(origin, Spec::end::read(s, i + j));
-                                        });
+        stream<Spec, Threads, Items, true>(p, s, conclude, from, to,
+                                           [&](int64 origin, unsigned i, unsigned j) {
+                                             return distance(origin, Spec::end::read(s, i + j));
+                                           });
         spent += (unsigned)(to.item - from.item) / 32;
         base += count;
         continue;

@@ -83,14 +83,12 @@ KST_DEVICE void segmented_reduce(const kst_segmented_reduce_parameters &p, const
     way.prefetch(from.segment, lesser(to.segment - from.segment, 1024u),
                  (typename Spec::offsets *)nullptr);
   const conclusion<Spec> conclude(s);
-  auto pieces = stream < Spec, Threads, Items,
-       decltype(way)::fixed
-           ? 0
-           : 8 > (p, s, conclude, from, to, [&](int64 origin, unsigned i, unsigned j) {
-               if (!way.fixed) return distance(origin, way.offset(i + j + 1));
-               return distance(origin, way.offset(i + 1)) +
-                      j * (unsigned)lesser<int64>(p.length, 1 << 16);
-             });
+  auto end_of = [&](int64 origin, unsigned i, unsigned j) {
+    if (!way.fixed) return distance(origin, way.offset(i + j + 1));
+    return distance(origin, way.offset(i + 1)) + j * (unsigned)lesser<int64>(p.length, 1 << 16);
+  };
+  auto pieces =
+      stream<Spec, Threads, Items, !decltype(way)::fixed>(p, s, conclude, from, to, end_of);
 #pragma unroll 1
   for (int side = !pieces.opening.present; side < 1 + to.inside; side++) {
     unsigned i = side ? to.segment : from.segment;

@@ -106,14 +106,14 @@ struct cut_pieces {
 };
 
 // Writes the results of the segments that lie wholly between the cuts. `end_of(origin, i, j)` is
-// the distance to the end of segment i + j. Ends that decrease are reported, and are harmless. A
-// lane reads up to `Ahead` ends at once; it is 0 if they are worked out, not read.
-template <class Spec, int Threads, int Items, int Ahead, class EndOf>
+// the distance to the end of segment i + j. Ends that decrease are reported, and are harmless.
+// Where ends are read from memory, the items give way to them in the caches.
+template <class Spec, int Threads, int Items, bool ReadsEnds, class EndOf>
 KST_DEVICE cut_pieces<accumulator_of<Spec>> stream(const kst_segmented_reduce_parameters &p,
                                                    const slots &s, const conclusion<Spec> &conclude,
                                                    const cut &from, const cut &to, EndOf end_of) {
   using T = accumulator_of<Spec>;
-  using Strip = strip<Items, Items, (Ahead > 0)>;
+  using Strip = strip<Items, Items, ReadsEnds>;
   constexpr int tile = 32 * Items;
   const int lane = lane_index(), lead = lane * Items;
   auto &storage = shared<tile_storage<T, Items>[Threads / 32]>()[warp_in_block()];
@@ -126,7 +126,7 @@ KST_DEVICE cut_pieces<accumulator_of<Spec>> stream(const kst_segmented_reduce_pa
   int low = from.item - origin, high;
   bool open = false;
   // Dense ends are read many at a time, to wait for memory less often.
-  const bool dense = Ahead && (int64)(to.segment - segment) * Items * 2 > to.item - from.item;
+  const bool dense = ReadsEnds && (int64)(to.segment - segment) * Items * 2 > to.item - from.item;
   for (bool last = false; !last;) {
     last = to.item - origin <= tile;
     high = last ? (int)(to.item - origin) : tile;
@@ -139,9 +139,9 @@ KST_DEVICE cut_pieces<accumulator_of<Spec>> stream(const kst_segmented_reduce_pa
     if (segment < to.segment && (ended || end_of(origin, segment, 0) <= high)) {
       if (lane == 0) storage.ends[0] = low;
       auto end_at = [&](unsigned j) { return end_of(origin, segment, j); };
-      ended = dense ? storage.template mark<clamp(Ahead, 1, Items >= 8 ? 8 : 4)>(
-                          to.segment - segment, high, end_at)
-                    : storage.template mark<(Ahead ? 1 : 2)>(to.segment - segment, high, end_at);
+      ended = dense
+                  ? storage.template mark<4>(to.segment - segment, high, end_at)
+                  : storage.template mark<(ReadsEnds ? 1 : 2)>(to.segment - segment, high, end_at);
       sync_warp();
       heads = storage.take_heads();
     } else {
