@@ -101,15 +101,11 @@ static void the_simulator_runs_from_a_warmed_cache_too(void **state) {
 /* As on a Jetson TX2: NVRTC 10.2 makes PTX, and the driver's linker the cubin. */
 static void a_gpu_newer_than_nvrtc_runs_and_caches_the_drivers_cubin(void **state) {
   skip_without_gpu();
-  kst_library *library = library_with_nvrtc("10.2");
-  kst_stream *stream = make_stream(library);
-  check_results(stream);
-  char *cubin = NULL;
-  size_t size = 0;
-  assert_ok(kst_emit(library, make_case_spec(&total), stream->device.target.name, "cubin", &cubin,
-                     &size, &error));
-  assert_memory_equal(cubin, "\177ELF", 4);
-  kst_emit_free(cubin);
+  kst_library *library =
+      make_library(SETTINGS({"nvrtc", nvrtc_folder("10.2")}, {"cache", folder_path("linked.db")}));
+  check_results(make_stream(library));
+  assert_int_equal(
+      file_sql(folder_path("linked.db"), "SELECT count(*) FROM kernels WHERE kind = 'cubin'"), 2);
 }
 
 #define CASE(function, target, release)                                                            \

@@ -109,9 +109,12 @@ static void each_fault_is_reported_once_and_on_its_own_stream(void **state) {
   const char *const causes[] = {[KST_FAULT_OFFSETS_DECREASE] = "offsets that decrease",
                                 [KST_FAULT_OFFSETS_OUTSIDE] = "offsets outside the input",
                                 [KST_FAULT_INDEX_OUTSIDE] = "index out of range",
-                                [KST_FAULT_OUTPUT_FULL] = "full output"};
+                                [KST_FAULT_EDGES_DECREASE] = "edges of bins",
+                                [KST_FAULT_OUTPUT_FULL] = "full output",
+                                [KST_FAULT_TOO_MANY_ITEMS] = "2^46 items"};
   kst_stream *stream = make_stream(test_library);
   for (uint32_t fault = 1; fault < KST_COUNT(causes); fault++) {
+    assert_non_null(causes[fault]);
     copy_to_device(stream->fault, &fault, sizeof fault);
     assert_ok(kst_stream_check(test_stream, &error));
     assert_fails(fault % 2 ? kst_stream_check(stream, &error)

@@ -61,24 +61,28 @@ static void multiply_matrices(void *into, const void *next, size_t size) {
   memcpy(into, product, size);
 }
 
-/* Composes the maps x -> first byte * x + other bytes. */
-static void compose_bytes(void *into, const void *next, size_t size) {
-  uint8_t *a = into;
-  const uint8_t *b = next;
-  for (size_t i = 0; i < size; i++) a[i] = (uint8_t)(a[i] * b[0] + (i ? b[i] : 0));
-}
+/* Composes the maps x -> first part * x + other parts. */
+#define COMPOSE_PARTS(type)                                                                        \
+  static void compose_##type##s(void *into, const void *next, size_t size) {                       \
+    type##_t *a = into;                                                                            \
+    const type##_t *b = next;                                                                      \
+    for (size_t i = 0; i < size / sizeof *a; i++) a[i] = (type##_t)(a[i] * b[0] + (i ? b[i] : 0)); \
+  }
+COMPOSE_PARTS(uint8)
+COMPOSE_PARTS(uint32)
 
-#define BYTES(size)                                                                                \
+#define PARTS(type, count)                                                                         \
   {                                                                                                \
-    "bytes" #size, "bytes", "bytes", size, size,                                                   \
-        {{"types.bytes.at", "uint8[" #size "]"},                                                   \
-         {"op.name", "compose"},                                                                   \
-         {"op.source", "bytes compose(bytes a, const bytes &b) {\n"                                \
-                       "  for (unsigned i = 0; i < sizeof a; i++)\n"                               \
-                       "    a.at[i] = a.at[i] * b.at[0] + (i ? b.at[i] : 0);\n"                    \
-                       "  return a;\n"                                                             \
-                       "}"}},                                                                      \
-        odd_bytes, NULL, compose_bytes                                                             \
+#count " " #type, "parts", "parts", (count) * sizeof(type##_t), (count) * sizeof(type##_t),    \
+        {{"types.parts.at", #type "[" #count "]" },                                                \
+          {"op.name", "compose" },                                                                 \
+           {"op.source",                                                                           \
+            "parts compose(parts a, const parts &b) {\n"                                           \
+            "  for (unsigned i = 0; i < " #count "; i++)\n"                                        \
+            "    a.at[i] = a.at[i] * b.at[0] + (i ? b.at[i] : 0);\n"                               \
+            "  return a;\n"                                                                        \
+            "}" } },                                                                               \
+           odd_bytes, NULL, compose_##type##s                                                      \
   }
 
 const fold folds[FOLD_COUNT] = {
@@ -114,10 +118,10 @@ const fold folds[FOLD_COUNT] = {
      invertible_matrix,
      NULL,
      multiply_matrices},
-    BYTES(3),
-    BYTES(12),
-    BYTES(24),
-    BYTES(256)};
+    PARTS(uint8, 3),
+    PARTS(uint8, 12),
+    PARTS(uint8, 24),
+    PARTS(uint32, 64)};
 
 kst_plan *make_fold_plan(kst_stream *stream, const fold *which, const kst_setting *settings,
                          size_t count) {

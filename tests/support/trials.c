@@ -1,10 +1,9 @@
-/* Every form of reduction against a serial fold: types, sizes, shapes, alignments and chunks. */
+#include "support/trials.h"
+
 #include <string.h>
 
 #include "support/folds.h"
 #include "support/segments.h"
-
-typedef enum form { FLAT, OFFSETS, FIXED, RANGES } form;
 
 typedef struct trial {
   const fold *fold;
@@ -111,46 +110,19 @@ static void run_trial(kst_plan *plan, kst_stream *stream, const fold *which, for
   }
 }
 
-static void check_form(form kind, const kst_setting *settings, size_t count, const char *chunk) {
+void check_against_serial_folds(form kind, const char *chunk) {
+  static const kst_setting settings[][3] = {
+      [FLAT] = {{"algorithm", "reduce"}},
+      [OFFSETS] = {{"algorithm", "segmented_reduce"}, {"offsets", "int64"}},
+      [FIXED] = {{"algorithm", "segmented_reduce"}},
+      [RANGES] = {{"algorithm", "segmented_reduce"}, {"begin", "int64"}, {"end", "int64"}}};
+  size_t count = kind == RANGES ? 3 : kind == OFFSETS ? 2 : 1;
   for (size_t f = 0; f < (chunk ? 2 : FOLD_COUNT); f++) {
     kst_stream *stream =
         chunk ? make_stream(make_library(SETTINGS({"chunk", chunk}))) : test_stream;
-    kst_plan *plan = make_fold_plan(stream, &folds[f], settings, count);
+    kst_plan *plan = make_fold_plan(stream, &folds[f], settings[kind], count);
     uint64_t trials = (f < 2 && !chunk ? 4 : 1) * (uint64_t)SHAPE_COUNT;
     for (uint64_t i = 0; i < trials; i++) run_trial(plan, stream, &folds[f], kind, 1000 * f + i);
     device_release(NULL);
   }
-}
-
-#define SEGMENTED                                                                                  \
-  { "algorithm", "segmented_reduce" }
-
-static void reduce_equals_the_left_fold(void **state) {
-  check_form(FLAT, SETTINGS({"algorithm", "reduce"}), NULL);
-}
-
-static void offsets_give_each_segments_left_fold(void **state) {
-  check_form(OFFSETS, SETTINGS(SEGMENTED, {"offsets", "int64"}), NULL);
-}
-
-static void a_fixed_length_gives_each_segments_left_fold(void **state) {
-  check_form(FIXED, SETTINGS(SEGMENTED), NULL);
-}
-
-static void begin_and_end_give_each_segments_left_fold(void **state) {
-  check_form(RANGES, SETTINGS(SEGMENTED, {"begin", "int64"}, {"end", "int64"}), NULL);
-}
-
-static void chunks_leave_no_seams(void **state) {
-  check_form(OFFSETS, SETTINGS(SEGMENTED, {"offsets", "int64"}), "777");
-  check_form(FIXED, SETTINGS(SEGMENTED), "777");
-  check_form(RANGES, SETTINGS(SEGMENTED, {"begin", "int64"}, {"end", "int64"}), "777");
-}
-
-int main(void) {
-  const struct CMUnitTest tests[] = {
-      device_test(reduce_equals_the_left_fold), device_test(offsets_give_each_segments_left_fold),
-      device_test(a_fixed_length_gives_each_segments_left_fold),
-      device_test(begin_and_end_give_each_segments_left_fold), device_test(chunks_leave_no_seams)};
-  return run_device_tests(tests);
 }
