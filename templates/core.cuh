@@ -53,6 +53,12 @@ KST_DEVICE constexpr T clamp(T x, T low, T high) {
 // A role that the spec leaves out.
 struct absent {};
 
+template <class Role>
+struct given : answer<!same<Role, absent>::value> {};
+
+template <class Role, class Otherwise>
+using given_or = typename choose<given<Role>::value, Role, Otherwise>::type;
+
 // A value such as init, which a run may give on the host or on the device.
 template <class T, int At>
 struct optional {

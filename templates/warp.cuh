@@ -38,19 +38,21 @@ KST_SHUFFLE(shuffle_up, shuffle_word_up)
 KST_SHUFFLE(shuffle_down, shuffle_word_down)
 #undef KST_SHUFFLE
 
-// Calls `step` with 1, 2, 4, 8 and 16. Large values would unroll into too much code.
-template <class T, class Step>
+// Calls `step` with 1, 2, 4, 8 and 16, while below Lanes. Large values would unroll into too much
+// code.
+template <class T, int Lanes = 32, class Step>
 KST_DEVICE void each_doubling(Step step) {
   constexpr int unrolled = sizeof(T) <= 16 ? 5 : 1;
 #pragma unroll unrolled
-  for (int level = 0; level < 5; level++) step(1 << level);
+  for (int level = 0; 1 << level < Lanes; level++) step(1 << level);
 }
 
-// An inclusive scan that starts afresh at each lane whose bit is set in `heads`.
-template <class Op, class T>
+// An inclusive scan that starts afresh at each lane whose bit is set in `heads`. Only the first
+// Lanes need be right.
+template <class Op, int Lanes = 32, class T>
 KST_DEVICE T warp_scan(const slots &s, T value, unsigned heads) {
   int reach = lane_index() - (31 - __clz((heads | 1) & lanes_through(lane_index())));
-  each_doubling<T>([&](int by) {
+  each_doubling<T, Lanes>([&](int by) {
     T earlier = shuffle_up(value, by);
     if (by <= reach) value = Op::call(s, earlier, value);
   });

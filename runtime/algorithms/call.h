@@ -36,7 +36,7 @@ kst_status kst_call_bind(kst_call *call, const kst_argument *arguments, size_t c
 kst_status kst_call_check_overlap(const kst_call *call, bool in_place, kst_error *error);
 
 /* An iterator's items, or KST_UNBOUNDED. Counting also completes its slots, so an algorithm counts
- * each of its iterators once, by one of these three. */
+ * each of its iterators once, by one of these four. */
 kst_status kst_call_count(kst_call *call, const kst_iterator *iterator, uint64_t *count,
                           kst_error *error);
 
@@ -47,6 +47,15 @@ kst_status kst_call_length(kst_call *call, const kst_iterator *iterator, uint64_
 /* Refuses an output with no room for `count` items, and answers kst_measure. */
 kst_status kst_call_output(kst_call *call, const kst_iterator *output, uint64_t count,
                            kst_error *error);
+
+/* For an output of which only the device knows how much is needed. kst_measure gives `most`. */
+kst_status kst_call_room(kst_call *call, const kst_iterator *output, uint64_t most, uint64_t *room,
+                         kst_error *error);
+
+/* How many segments of a fixed length there are, by the arguments "length" and "segments". */
+kst_status kst_call_count_fixed(const kst_call *call, const kst_slot *length_slot,
+                                const kst_slot *segments_slot, uint64_t items, uint64_t *segments,
+                                kst_error *error);
 
 /* Wide accesses are aligned where a position plus this is a multiple of 32. */
 uint32_t kst_call_skew(kst_call *call, const kst_iterator *iterator);

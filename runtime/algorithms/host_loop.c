@@ -53,6 +53,23 @@ kst_status kst_call_length(kst_call *call, const kst_iterator *iterator, uint64_
   return kst_fail_at(error, KST_INVALID, iterator->key, "has no end; give its argument a count");
 }
 
+kst_status kst_call_count_fixed(const kst_call *call, const kst_slot *length_slot,
+                                const kst_slot *segments_slot, uint64_t items, uint64_t *segments,
+                                kst_error *error) {
+  uint64_t length = kst_call_argument(call, length_slot)->count, total = 0;
+  const kst_argument *given = kst_call_argument(call, segments_slot);
+  if (!given && (!length || items == KST_UNBOUNDED))
+    return kst_fail_at(error, KST_INVALID, "segments",
+                       "this argument is needed when the length is 0 or the input has no end");
+  *segments = given ? given->count : items / length;
+  if (__builtin_mul_overflow(*segments, length, &total) || total > KST_MAX_COUNT)
+    return kst_fail_at(error, KST_LIMIT, "segments", "the segments hold more than 2^60 items");
+  if (given ? total <= items : total == items) return KST_OK;
+  return kst_fail_at(error, KST_INVALID, "length",
+                     "%" PRIu64 " items do not make %" PRIu64 " whole segments of %" PRIu64, items,
+                     *segments + !given, length);
+}
+
 static bool holds_array(const kst_iterator *output, const char *name) {
   if (output->kind == KST_ARRAY) return !strcmp(output->key, name);
   for (const kst_iterator *part = output->of; part && output->kind != KST_SCATTER;
@@ -61,11 +78,16 @@ static bool holds_array(const kst_iterator *output, const char *name) {
   return false;
 }
 
+kst_status kst_call_room(kst_call *call, const kst_iterator *output, uint64_t most, uint64_t *room,
+                         kst_error *error) {
+  if (call->extent && holds_array(output, call->measured)) call->extent->count = most;
+  return kst_call_count(call, output, room, error);
+}
+
 kst_status kst_call_output(kst_call *call, const kst_iterator *output, uint64_t count,
                            kst_error *error) {
   uint64_t room = 0;
-  KST_TRY(kst_call_count(call, output, &room, error));
-  if (call->extent && holds_array(output, call->measured)) call->extent->count = count;
+  KST_TRY(kst_call_room(call, output, count, &room, error));
   if (call->extent || room >= count) return KST_OK;
   return kst_fail_at(error, KST_INVALID, output->key,
                      "has room for %" PRIu64 " items, and this run writes %" PRIu64, room, count);

@@ -105,12 +105,17 @@ static kst_status read_finish(kst_spec *spec, kst_node *node, const kst_iterator
 
 kst_status kst_reduction_declare(kst_spec *spec, kst_node *root, kst_reduction *reduction,
                                  kst_error *error) {
+  return kst_reduction_declare_with(spec, root, KST_WITH_FINISH | KST_WITH_EMPTY, reduction, error);
+}
+
+kst_status kst_reduction_declare_with(kst_spec *spec, kst_node *root, int parts,
+                                      kst_reduction *reduction, kst_error *error) {
   kst_function *op = NULL;
   family kind = USERS;
   KST_TRY(kst_spec_add_input(spec, root, "input", &reduction->input, error));
   KST_TRY(read_operator(spec, root, &op, &kind, error));
   KST_TRY(kst_output_read(spec, root, "output", &reduction->output, error));
-  kst_node *finish = kst_node_child(root, "finish");
+  kst_node *finish = parts & KST_WITH_FINISH ? kst_node_child(root, "finish") : NULL;
   const kst_node *stated = kst_node_child(root, "accumulator");
 
   /* After a finishing step, the output's type says nothing about the fold's. */
@@ -141,7 +146,8 @@ kst_status kst_reduction_declare(kst_spec *spec, kst_node *root, kst_reduction *
   KST_TRY(read_finish(spec, finish, reduction->output, &folded, error));
   KST_TRY(kst_spec_add_output(spec, "output", folded, finish ? folded : fallback,
                               &reduction->output, error));
-  KST_TRY(kst_spec_add_value(spec, "empty", reduction->output->type, &reduction->empty, error));
+  if (parts & KST_WITH_EMPTY)
+    KST_TRY(kst_spec_add_value(spec, "empty", reduction->output->type, &reduction->empty, error));
   if (kind != POSITION && kind != AVERAGE)
     return kst_spec_add_value(spec, "init", type, &reduction->init, error);
   return kst_spec_add_role(spec, (kst_role){"init", KST_ROLE_VALUE, true}, error);

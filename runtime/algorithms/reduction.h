@@ -16,6 +16,11 @@ typedef struct kst_reduction {
 kst_status kst_reduction_declare(kst_spec *spec, kst_node *root, kst_reduction *reduction,
                                  kst_error *error);
 
+/* The same, with only the named ones of finish and empty. */
+enum { KST_WITH_FINISH = 1, KST_WITH_EMPTY = 2 };
+kst_status kst_reduction_declare_with(kst_spec *spec, kst_node *root, int parts,
+                                      kst_reduction *reduction, kst_error *error);
+
 /* For a run in which a segment could be empty: refuses it if nothing says what that gives. */
 kst_status kst_reduction_check_empty(const kst_call *call, const kst_reduction *reduction,
                                      kst_error *error);

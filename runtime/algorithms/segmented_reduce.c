@@ -52,25 +52,10 @@ static void tune(const kst_spec *spec, const kst_traits *traits, kst_tuning *tun
   if (self->begin) kst_tuning_add(tuning, traits, appetite);
 }
 
-static kst_status count_fixed(const kst_call *call, const form *self, uint64_t items,
-                              uint64_t *segments, kst_error *error) {
-  uint64_t length = kst_call_argument(call, self->length)->count, total = 0;
-  const kst_argument *given = kst_call_argument(call, self->segments);
-  if (!given && (!length || items == KST_UNBOUNDED))
-    return kst_fail_at(error, KST_INVALID, "segments",
-                       "this argument is needed when the length is 0 or the input has no end");
-  *segments = given ? given->count : items / length;
-  if (__builtin_mul_overflow(*segments, length, &total) || total > KST_MAX_COUNT)
-    return kst_fail_at(error, KST_LIMIT, "segments", "the segments hold more than 2^60 items");
-  if (given ? total <= items : total == items) return KST_OK;
-  return kst_fail_at(error, KST_INVALID, "length",
-                     "%" PRIu64 " items do not make %" PRIu64 " whole segments of %" PRIu64, items,
-                     *segments + !given, length);
-}
-
 static kst_status count_segments(kst_call *call, const form *self, uint64_t items,
                                  uint64_t *segments, kst_error *error) {
-  if (self->length) return count_fixed(call, self, items, segments, error);
+  if (self->length)
+    return kst_call_count_fixed(call, self->length, self->segments, items, segments, error);
   if (self->offsets) {
     KST_TRY(kst_call_length(call, self->offsets, segments, error));
     if (*segments) --*segments;

@@ -235,12 +235,17 @@ static kst_status add_role(kst_spec *spec, const char *name, const kst_iterator 
                            error);
 }
 
+static kst_status add_input(reader self, kst_node *root, const char *name,
+                            const kst_iterator **input) {
+  kst_iterator *made = NULL;
+  KST_TRY(read_wrapped(self, root, name, &made));
+  *input = made;
+  return add_role(self.spec, name, made, self.error);
+}
+
 kst_status kst_spec_add_input(kst_spec *spec, kst_node *root, const char *name,
                               const kst_iterator **input, kst_error *error) {
-  kst_iterator *made = NULL;
-  KST_TRY(read_wrapped((reader){spec, .error = error}, root, name, &made));
-  *input = made;
-  return add_role(spec, name, made, error);
+  return add_input((reader){spec, .error = error}, root, name, input);
 }
 
 kst_status kst_spec_add_positions(kst_spec *spec, kst_node *root, const char *name,
@@ -248,7 +253,7 @@ kst_status kst_spec_add_positions(kst_spec *spec, kst_node *root, const char *na
   *input = NULL;
   if (!kst_node_child(root, name))
     return kst_spec_add_role(spec, (kst_role){name, KST_ROLE_ITERATOR}, error);
-  KST_TRY(kst_spec_add_input(spec, root, name, input, error));
+  KST_TRY(add_input((reader){spec, .error = error, .permuted = true}, root, name, input));
   return check_positions(*input, error);
 }
 
