@@ -22,11 +22,14 @@ EXPRESSIONS = ["a + b", "fmaxf(a, b)", "a * b", "fminf(a, b)"]
 FOLD = {"input": "float32", "op.expr": "{}"}
 PAIR = {"input.zip.a": "float32", "input.zip.b": "float32", "unpack": "true", "op.expr": "{}"}
 MAP = {"input.map.of": "float32", "input.map.expr": "x + ({})"}
+RUNS = {"input": "float32", "keys": "float32"}
 
 # The settings, with {} for the expression, and the target: how many times faster than the peer.
 CASES: dict[str, tuple[dict[str, str], int]] = {
     "reduce": (FOLD, 10),
     "segmented_reduce": (FOLD | {"offsets": "int32"}, 7),
+    "scan": (FOLD, 10),
+    "unique": (RUNS | {"equal.expr": "{} < a"}, 10),
     "transform": (PAIR, 10),
     "histogram": (MAP | {"input.map.state.a": "float32", "input.map.state.b": "float32"}, 10),
     "lower_bound": ({"input": "float32", "values": "float32", "less.expr": "{} < a"}, 10),
@@ -73,6 +76,15 @@ def peer_compiler(algorithm: str) -> Callable[[str], Callable[[], object]]:
         "reduce": lambda **given: compute.make_reduce_into(h_init=init, **given),
         "segmented_reduce": lambda **given: compute.make_segmented_reduce(
             start_offsets_in=offsets, end_offsets_in=offsets, h_init=init, **given
+        ),
+        "scan": compute.make_inclusive_scan,
+        "unique": lambda d_in, d_out, op: compute.make_unique_by_key(
+            d_in_keys=d_in,
+            d_in_items=d_in,
+            d_out_keys=d_out,
+            d_out_items=d_out,
+            d_out_num_selected=offsets,
+            op=op,
         ),
         "transform": lambda d_in, **given: compute.make_binary_transform(
             d_in1=d_in, d_in2=d_in, **given

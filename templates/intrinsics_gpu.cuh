@@ -20,6 +20,19 @@ KST_DEVICE T &shared() {
   return storage;
 }
 
+// The same shared object, at an address that stays in a register. Left alone, the compiler works
+// the address out again in every branch that uses it.
+template <class T>
+KST_DEVICE T &pinned(T &object) {
+#if __CUDACC_VER_MAJOR__ >= 12
+  unsigned address = (unsigned)__cvta_generic_to_shared(&object);
+  asm("" : "+r"(address));
+  return *(T *)__cvta_shared_to_generic(address);
+#else
+  return object;
+#endif
+}
+
 // Every thread of the block, or every lane of the warp, must make the same call.
 KST_DEVICE void sync_block() { __syncthreads(); }
 KST_DEVICE void sync_warp() { __syncwarp(); }

@@ -99,8 +99,9 @@ struct array : itemwise<array<T, At>, T> {
 
   template <class Strip, int Bytes>
   static KST_DEVICE bool is_wide(const slots &s, int64 i) {
-    return Bytes > alignof(T) && given(s).stride == sizeof(T) && i >= 0 &&
-           i + Strip::span <= given(s).count && (given(s).address + i * sizeof(T)) % Bytes == 0;
+    // With the stride tested apart, the compiler makes two copies of the caller's loop.
+    uint64 amiss = (given(s).stride ^ sizeof(T)) | (given(s).address + i * sizeof(T)) % Bytes;
+    return Bytes > alignof(T) && !amiss && i >= 0 && i + Strip::span <= given(s).count;
   }
 
   template <class Strip, class Visit>

@@ -12,7 +12,13 @@
   X(for_each)                                                                                      \
   X(histogram)                                                                                     \
   X(lower_bound)                                                                                   \
-  X(upper_bound)
+  X(upper_bound)                                                                                   \
+  X(scan)                                                                                          \
+  X(segmented_scan)                                                                                \
+  X(reduce_by_key)                                                                                 \
+  X(select)                                                                                        \
+  X(partition)                                                                                     \
+  X(unique)
 
 typedef struct kst_call kst_call;
 

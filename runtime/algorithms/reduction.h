@@ -21,6 +21,11 @@ enum { KST_WITH_FINISH = 1, KST_WITH_EMPTY = 2 };
 kst_status kst_reduction_declare_with(kst_spec *spec, kst_node *root, int parts,
                                       kst_reduction *reduction, kst_error *error);
 
+/* Whether the operator's result depends on where the fold starts, or how long it is. */
+static inline bool kst_reduction_measures(const kst_reduction *reduction) {
+  return !reduction->init;
+}
+
 /* For a run in which a segment could be empty: refuses it if nothing says what that gives. */
 kst_status kst_reduction_check_empty(const kst_call *call, const kst_reduction *reduction,
                                      kst_error *error);

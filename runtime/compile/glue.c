@@ -229,6 +229,10 @@ static void write_role(const kst_role *role, kst_text *out) {
     kst_text_format(out, "  static constexpr bool %s = %d;\n", role->name, role->flag);
     return;
   }
+  if (role->kind == KST_ROLE_NUMBER) {
+    kst_text_format(out, "  static constexpr int %s = %d;\n", role->name, role->number);
+    return;
+  }
   kst_text_format(out, "  using %s = ", role->name);
   if (!role->type)
     kst_text_add(out, "kst::absent");

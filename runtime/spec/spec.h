@@ -32,7 +32,14 @@ typedef struct kst_slot {
 /* A member of the struct that the template is given, and a key of the canonical form. */
 typedef struct kst_role {
   const char *name;
-  enum { KST_ROLE_ITERATOR, KST_ROLE_FUNCTION, KST_ROLE_TYPE, KST_ROLE_VALUE, KST_ROLE_FLAG } kind;
+  enum {
+    KST_ROLE_ITERATOR,
+    KST_ROLE_FUNCTION,
+    KST_ROLE_TYPE,
+    KST_ROLE_VALUE,
+    KST_ROLE_FLAG,
+    KST_ROLE_NUMBER
+  } kind;
   bool derived; /* follows from the other roles, so it is no key */
   union {       /* NULL where the spec leaves the role out */
     const kst_iterator *iterator;
@@ -40,6 +47,7 @@ typedef struct kst_role {
     const kst_type *type;
     const kst_slot *value;
     bool flag;
+    int number; /* always derived */
   };
   struct kst_role *next;
 } kst_role;

@@ -13,6 +13,9 @@
 #define FIXED {"algorithm", "segmented_reduce"}
 #define OFFSETS FIXED, {"offsets", "int32"}
 #define RANGES FIXED, {"begin", "int64"}, {"end", "int64"}
+#define SCAN {"algorithm", "scan"}
+#define SEGMENTED_SCAN {"algorithm", "segmented_scan"}
+#define BY_KEY {"algorithm", "reduce_by_key"}, {"keys", "int32"}
 
 const kernel_case kernel_cases[] = {
     {"reduce, float32", true, {REDUCE, {"input", "float32"}, {"op", "sum"}}},
@@ -48,6 +51,22 @@ const kernel_case kernel_cases[] = {
                                     {"less.expr", "a.v[3] * a.v[31] < b.v[3] * b.v[31]"}}},
     {"for_each", true, {{"algorithm", "for_each"}, {"input", "uint8"},
                         {"op.expr", "atomicAdd(&seen[x], 1)"}, {"op.state.seen.array", "int32"}}},
+    {"scan, float32", true, {SCAN, {"input", "float32"}, {"op", "sum"}}},
+    {"scan, exclusive int32", true, {SCAN, {"input", "int32"}, {"op", "sum"}, {"exclusive", "true"}}},
+    {"scan, struct", false, {SCAN, WIDE}},
+    {"scan by offsets, uint8", true, {SEGMENTED_SCAN, {"input", "uint8"}, {"op", "max"},
+                                      {"offsets", "int64"}}},
+    {"scan by length, argmin", true, {SEGMENTED_SCAN, {"input", "float32"}, {"op", "argmin"}}},
+    {"scan by offsets, struct", false, {SEGMENTED_SCAN, WIDE, {"offsets", "int32"}}},
+    {"reduce_by_key, float32", true, {BY_KEY, {"input", "float32"}, {"op", "sum"}}},
+    {"reduce_by_key, struct", false, {BY_KEY, WIDE, {"lengths", "int32"}}},
+    {"select, by flags", true, {{"algorithm", "select"}, {"input", "float64"}, {"flags", "bool"}}},
+    {"partition, three ways", true, {{"algorithm", "partition"}, {"input", "int32"},
+                                     {"predicate.expr", "x < 0"},
+                                     {"second_predicate.expr", "x < 9"}}},
+    {"unique, by key", true, {{"algorithm", "unique"}, {"input", "int16"}, {"keys", "int64"}}},
+    {"unique, struct", false, {{"algorithm", "unique"}, {"types.wide.v", "float32[32]"},
+                               {"input", "wide"}}},
     {NULL}};
 /* clang-format on */
 

@@ -1,5 +1,7 @@
 #include "support/segments.h"
 
+#include <string.h>
+
 #include "support/device.h"
 
 size_t random_size(uint64_t *seed, size_t most) {
@@ -32,4 +34,14 @@ int64_t *random_offsets(uint64_t *seed, int shape, size_t first, size_t last, si
     offsets[++*segments] = (int64_t)at;
   }
   return offsets;
+}
+
+kst_argument upload_anyhow(uint64_t *seed, const char *name, const char *type, size_t size,
+                           const void *items, size_t count) {
+  size_t lead = size * random_below(seed, 17), stride = random_below(seed, 6) ? size : 2 * size;
+  char *spread = host_array(lead + count * stride + 1);
+  for (size_t i = 0; i < count; i++)
+    memcpy(spread + lead + i * stride, (const char *)items + i * size, size);
+  char *device = upload(spread, lead + count * stride);
+  return (kst_argument){name, type, device ? device + lead : NULL, count, (int64_t)stride};
 }

@@ -12,4 +12,8 @@ size_t random_size(uint64_t *seed, size_t most);
 /* Offsets of that shape from `first` to `last`, freed by device_release. */
 int64_t *random_offsets(uint64_t *seed, int shape, size_t first, size_t last, size_t *segments);
 
+/* An array on the device at any alignment, and now and then with a stride. */
+kst_argument upload_anyhow(uint64_t *seed, const char *name, const char *type, size_t size,
+                           const void *items, size_t count);
+
 #endif

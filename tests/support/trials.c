@@ -65,25 +65,14 @@ static void choose_segments(trial *self, form kind, int shape) {
   add_positions(self, "end", self->end, self->segments);
 }
 
-/* At any alignment, and now and then with a stride. */
-static void add_input(trial *self, const char *items) {
-  size_t size = self->fold->input_size, lead = size * random_below(&self->seed, 17);
-  size_t stride = random_below(&self->seed, 6) ? size : 2 * size;
-  char *spread = host_array(lead + self->count * stride + 1);
-  for (size_t i = 0; i < self->count; i++)
-    memcpy(spread + lead + i * stride, items + i * size, size);
-  char *device = upload(spread, lead + self->count * stride);
-  add(self, (kst_argument){"input", self->fold->input, device ? device + lead : NULL, self->count,
-                           (int64_t)stride});
-}
-
 static void run_trial(kst_plan *plan, kst_stream *stream, const fold *which, form kind,
                       uint64_t seed) {
   trial self = {which, seed};
   size_t size = which->result_size, most = (on_gpu() && seed % 4 == 0 ? 8000000 : 200000) / size;
   self.count = seed % 2 ? random_size(&self.seed, most) : random_below(&self.seed, most);
   const char *items = random_items(which, &self.seed, self.count);
-  add_input(&self, items);
+  add(&self,
+      upload_anyhow(&self.seed, "input", which->input, which->input_size, items, self.count));
   choose_segments(&self, kind, (int)(seed % SHAPE_COUNT));
 
   _Alignas(8) char init[MAX_FOLD_BYTES], empty[MAX_FOLD_BYTES], expected[MAX_FOLD_BYTES];

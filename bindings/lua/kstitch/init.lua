@@ -16,6 +16,17 @@ local types = require "kstitch.types"
 local algorithms = {
   reduce = { "input", "op", arguments = { "init", "empty" } },
   segmented_reduce = { "input", "op", arguments = { "init", "empty", "length", "segments" } },
+  scan = { "input", "op", arguments = { "init" } },
+  segmented_scan = { "input", "op", arguments = { "init", "length", "segments" } },
+  reduce_by_key = {
+    "input",
+    "op",
+    arguments = { "init" },
+    outputs = { "output", "output_keys", "lengths", "count" },
+  },
+  select = { "input", "predicate", outputs = { "output", "count" } },
+  partition = { "input", "predicate", outputs = { "output", "second", "rejected", "count" } },
+  unique = { "input", outputs = { "output", "output_keys", "count" } },
   transform = { "input", "op" },
   for_each = { "input", "op" },
   histogram = { "input", arguments = { "bins", "low", "high" } },

@@ -42,6 +42,7 @@ from ._operands import (
     zip,
 )
 from ._plans import Plan
+from ._scans import partition, reduce_by_key, scan, segmented_scan, select, unique
 from ._streams import Stream, synchronize
 
 __version__ = _core.version
@@ -77,14 +78,20 @@ __all__ = [
     "histogram",
     "lower_bound",
     "map",
+    "partition",
     "reduce",
+    "reduce_by_key",
     "reverse",
+    "scan",
     "scatter",
     "segmented_reduce",
+    "segmented_scan",
+    "select",
     "stats",
     "synchronize",
     "transform",
     "trim",
+    "unique",
     "upper_bound",
     "zip",
 ]

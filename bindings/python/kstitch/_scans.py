@@ -1,0 +1,236 @@
+"""Scans, and the algorithms whose number of results only the device knows."""
+
+from typing import Any
+
+from ._algorithms import Function, Options, _output
+from ._core import run
+from ._kernels import Algorithm
+
+_SCAN = Algorithm("scan", arguments=("init",))
+
+
+def scan(
+    x: Any,
+    op: str | Function,
+    *,
+    exclusive: bool = False,
+    init: Any = None,
+    out: Any = None,
+    dtype: Any = None,
+    accumulator: Any = None,
+    options: Options = None,
+    stream: Any = None,
+) -> Any:
+    """The fold up to each item of `x`. Returns `out`, which may be `x`, or else a Buffer.
+
+    exclusive    leave each item out of its own result; then a function needs `init`
+
+    The rest is as for `reduce`.
+    """
+    return run(
+        _SCAN,
+        stream,
+        input=x,
+        op=op,
+        exclusive=exclusive,
+        output=out if dtype is None else _output(out, dtype),
+        init=init,
+        accumulator=accumulator,
+        options=options,
+    )
+
+
+_SEGMENTED_SCAN = Algorithm("segmented_scan", arguments=("init", "length", "segments"))
+
+
+def segmented_scan(
+    x: Any,
+    op: str | Function,
+    *,
+    offsets: Any = None,
+    length: int | None = None,
+    segments: int | None = None,
+    exclusive: bool = False,
+    init: Any = None,
+    out: Any = None,
+    dtype: Any = None,
+    accumulator: Any = None,
+    options: Options = None,
+    stream: Any = None,
+) -> Any:
+    """Scan each segment of `x` on its own. Results outside the segments are not written.
+
+    offsets      segment i is x[offsets[i]:offsets[i + 1]]
+    length       or that many items; there are `segments` of them, or as many as fill `x`
+    """
+    return run(
+        _SEGMENTED_SCAN,
+        stream,
+        input=x,
+        op=op,
+        offsets=offsets,
+        exclusive=exclusive,
+        output=out if dtype is None else _output(out, dtype),
+        length=length,
+        segments=segments,
+        init=init,
+        accumulator=accumulator,
+        options=options,
+    )
+
+
+def _present(results: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple([result for result in results if result is not None])
+
+
+_REDUCE_BY_KEY = Algorithm(
+    "reduce_by_key", arguments=("init",), outputs=("output", "output_keys", "lengths", "count")
+)
+
+
+def reduce_by_key(
+    x: Any,
+    op: str | Function,
+    *,
+    keys: Any,
+    equal: Function | None = None,
+    init: Any = None,
+    finish: Function | None = None,
+    out: Any = None,
+    output_keys: Any = None,
+    lengths: Any = None,
+    count: Any = None,
+    dtype: Any = None,
+    accumulator: Any = None,
+    options: Options = None,
+    stream: Any = None,
+) -> tuple[Any, ...]:
+    """Fold the items of each run of equal keys. Returns (out, output_keys, [lengths,] count).
+
+    equal        whether the neighbouring keys `a` and `b` belong to one run
+    lengths      an output for the runs' lengths, or its type
+    count        a device array of one item, for the number of runs
+
+    Outputs that are not given are as long as `x`, and only the first `count` items are written.
+    """
+    return _present(
+        run(
+            _REDUCE_BY_KEY,
+            stream,
+            input=x,
+            op=op,
+            keys=keys,
+            equal=equal,
+            output=out if dtype is None else _output(out, dtype),
+            output_keys=output_keys,
+            lengths=lengths,
+            count=count,
+            init=init,
+            finish=finish,
+            accumulator=accumulator,
+            options=options,
+        )
+    )
+
+
+_SELECT = Algorithm("select", outputs=("output", "count"))
+
+
+def select(
+    x: Any,
+    predicate: Function | None = None,
+    *,
+    flags: Any = None,
+    out: Any = None,
+    count: Any = None,
+    options: Options = None,
+    stream: Any = None,
+) -> Any:
+    """Keep, in order, the items that pass. Returns (out, count); `out` may be `x`.
+
+    flags        are tested in place of the items; with no predicate, they pass if they are not 0
+    count        a device array of one item, for the number kept
+
+    An `out` that is not given is as long as `x`, and only the first `count` items are written.
+    """
+    return run(
+        _SELECT,
+        stream,
+        input=x,
+        predicate=predicate,
+        flags=flags,
+        output=out,
+        count=count,
+        options=options,
+    )
+
+
+_PARTITION = Algorithm("partition", outputs=("output", "second", "rejected", "count"))
+
+
+def partition(
+    x: Any,
+    predicate: Function | None = None,
+    *,
+    second_predicate: Function | None = None,
+    flags: Any = None,
+    out: Any = None,
+    second: Any = None,
+    rejected: Any = None,
+    count: Any = None,
+    options: Options = None,
+    stream: Any = None,
+) -> tuple[Any, ...]:
+    """As `select`, but keep the other items too. Returns (out, [second,] rejected, count).
+
+    second_predicate   sends some of the others to `second`; then `count` has two items
+    """
+    return _present(
+        run(
+            _PARTITION,
+            stream,
+            input=x,
+            predicate=predicate,
+            second_predicate=second_predicate,
+            flags=flags,
+            output=out,
+            second=second,
+            rejected=rejected,
+            count=count,
+            options=options,
+        )
+    )
+
+
+_UNIQUE = Algorithm("unique", outputs=("output", "output_keys", "count"))
+
+
+def unique(
+    x: Any,
+    *,
+    keys: Any = None,
+    equal: Function | None = None,
+    out: Any = None,
+    output_keys: Any = None,
+    count: Any = None,
+    options: Options = None,
+    stream: Any = None,
+) -> tuple[Any, ...]:
+    """Keep the first item of each run of equal neighbours. Returns (out, [output_keys,] count).
+
+    keys         are compared in place of the items
+    equal        whether the neighbours `a` and `b` belong to one run
+    """
+    return _present(
+        run(
+            _UNIQUE,
+            stream,
+            input=x,
+            keys=keys,
+            equal=equal,
+            output=out,
+            output_keys=output_keys,
+            count=count,
+            options=options,
+        )
+    )

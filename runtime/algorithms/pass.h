@@ -1,0 +1,44 @@
+/* The host's side of templates/look_back.cuh: a single pass, in launches with bounded scratch. */
+#ifndef KST_ALGORITHMS_PASS_H
+#define KST_ALGORITHMS_PASS_H
+
+#include "algorithms/call.h"
+#include "templates/look_back.h"
+
+typedef struct kst_pass_sizes {
+  size_t held;    /* registers for each item */
+  size_t staged;  /* bytes for 32 items: a sum of kst_stage_bytes */
+  size_t summary; /* bytes for a span, or more */
+  bool one_round; /* a thread must hold all its items at once */
+} kst_pass_sizes;
+
+static inline size_t kst_stage_bytes(size_t size) {
+  return size * (32 + (32 >> KST_STAGE_SHIFT(size)) * KST_STAGE_PADDING(size));
+}
+
+/* Counts an input, which may be NULL, whose items are then held in at least `held` bytes. */
+void kst_pass_add_input(kst_pass_sizes *sizes, const kst_iterator *input, size_t held);
+
+/* Adds the role strip_items. Refuses items too large for a warp to stage. */
+kst_status kst_pass_declare(kst_spec *spec, const kst_pass_sizes *sizes, kst_error *error);
+
+/* Adds the pass's kernel, which must be the first. */
+void kst_pass_tune(const kst_pass_sizes *sizes, const char *name, const kst_traits *traits,
+                   kst_tuning *tuning);
+
+/* Launches any other kernel that must come before each of the pass's launches. */
+typedef kst_status kst_pass_prelude(kst_call *call, kst_pass *pass, kst_error *error);
+
+typedef struct kst_pass_work {
+  uint64_t positions;          /* that the tiles must cover */
+  const kst_iterator *aligned; /* the input whose loads decide where tiles start */
+  /* Where given, it may leave a counter for each 32 positions in the pass's `marks`. */
+  kst_pass_prelude *prelude;
+} kst_pass_work;
+
+/* Reserves scratch and launches. `pass` is the first member of the kernel's parameters, with its
+ * count set. */
+kst_status kst_pass_run(kst_call *call, const kst_pass_sizes *sizes, kst_pass_work work,
+                        kst_pass *pass, kst_error *error);
+
+#endif

@@ -1,0 +1,93 @@
+/* scan, and segmented_scan by offsets or a fixed length. */
+#include "algorithms/pass.h"
+#include "algorithms/reduction.h"
+
+#include "templates/scan.h"
+
+enum { SCAN, MARK_HEADS };
+
+typedef struct form {
+  kst_reduction reduction;
+  kst_pass_sizes sizes;
+  bool exclusive;
+  const kst_iterator *offsets;
+  const kst_slot *length, *segments;
+} form;
+
+static kst_status declare_scan(kst_spec *spec, kst_node *root, kst_error *error) {
+  form *self = spec->form;
+  spec->template_name = "scan.cuh";
+  KST_TRY(kst_reduction_declare_with(spec, root, 0, &self->reduction, error));
+  KST_TRY(kst_spec_add_flag(spec, root, "exclusive", &self->exclusive, error));
+
+  bool measures = kst_reduction_measures(&self->reduction);
+  size_t size = self->reduction.accumulator->size;
+  if (measures) size = kst_divide_up(size, 8) * 8 + sizeof(int64_t);
+  self->sizes.staged = kst_stage_bytes(size);
+  self->sizes.summary = size + (size % 8 ? 4 : 8); /* and a flag */
+  kst_pass_add_input(&self->sizes, self->reduction.input, size);
+  KST_TRY(kst_pass_declare(spec, &self->sizes, error));
+  return kst_spec_add_role(spec, (kst_role){"measures", KST_ROLE_FLAG, true, .flag = measures},
+                           error);
+}
+
+static kst_status declare_segmented(kst_spec *spec, kst_node *root, kst_error *error) {
+  form *self = spec->form;
+  KST_TRY(declare_scan(spec, root, error));
+  KST_TRY(kst_spec_add_positions(spec, root, "offsets", &self->offsets, error));
+  if (self->offsets) return KST_OK;
+  KST_TRY(kst_spec_add_number(spec, "length", true, &self->length, error));
+  return kst_spec_add_number(spec, "segments", false, &self->segments, error);
+}
+
+static void tune(const kst_spec *spec, const kst_traits *traits, kst_tuning *tuning) {
+  const form *self = spec->form;
+  kst_pass_tune(&self->sizes, spec->algorithm->name, traits, tuning);
+  if (self->offsets) kst_tuning_add(tuning, traits, (kst_appetite){"mark_heads", 256, 8, 40});
+}
+
+static kst_status mark_heads(kst_call *call, kst_pass *pass, kst_error *error) {
+  const kst_kernel_tuning *kernel = &call->loaded->tuning.kernels[MARK_HEADS];
+  uint64_t offsets = (uint64_t)((kst_scan_parameters *)pass)->segments + 1;
+  uint64_t blocks = kst_divide_up(offsets, (uint64_t)kernel->threads * kernel->items);
+  return kst_call_launch(call, MARK_HEADS,
+                         kst_min(blocks, kst_call_resident_blocks(call, MARK_HEADS)), pass, error);
+}
+
+static kst_status count_fixed(kst_call *call, const form *self, uint64_t *count,
+                              kst_scan_parameters *parameters, kst_error *error) {
+  uint64_t length = kst_call_argument(call, self->length)->count, segments = 0;
+  KST_TRY(kst_call_count(call, self->reduction.input, count, error));
+  KST_TRY(kst_call_count_fixed(call, self->length, self->segments, *count, &segments, error));
+  *count = segments * length;
+  parameters->length = (int64_t)length;
+  for (uint64_t at = 0; length && at < 32; at += length) parameters->pattern |= 1U << at;
+  return KST_OK;
+}
+
+static kst_status run(kst_call *call, kst_error *error) {
+  const form *self = call->spec->form;
+  const kst_reduction *reduction = &self->reduction;
+  kst_scan_parameters parameters = {0};
+  uint64_t count = 0, offsets = 0;
+  KST_TRY(self->length ? count_fixed(call, self, &count, &parameters, error)
+                       : kst_call_length(call, reduction->input, &count, error));
+  if (self->offsets) KST_TRY(kst_call_length(call, self->offsets, &offsets, error));
+  KST_TRY(kst_call_output(call, reduction->output, count, error));
+  KST_TRY(kst_call_check_overlap(call, true, error));
+  if (self->exclusive && reduction->op->form != KST_BUILT_IN && !call->extent &&
+      !kst_call_argument(call, reduction->init))
+    return kst_fail_at(error, KST_INVALID, "init",
+                       "an exclusive scan starts with it, and this operator has no known identity");
+  if (self->offsets ? offsets < 2 : !count) return kst_call_reserve(call, (kst_needs){0}, error);
+
+  parameters.pass.count = (int64_t)count;
+  parameters.segments = (int64_t)offsets - 1;
+  kst_pass_work work = {count, reduction->input, self->offsets ? mark_heads : NULL};
+  return kst_pass_run(call, &self->sizes, work, &parameters.pass, error);
+}
+
+const kst_algorithm kst_scan_algorithm = {
+    "scan", "kst_scan_parameters", sizeof(form), declare_scan, tune, run};
+const kst_algorithm kst_segmented_scan_algorithm = {
+    "segmented_scan", "kst_scan_parameters", sizeof(form), declare_segmented, tune, run};

@@ -1,0 +1,101 @@
+// reduce_by_key. Each head stages its key, and the fold of the run that ends just before it. The
+// position after the last item is a head too.
+#include "running.cuh"
+#include "runs.cuh"
+#include "select.h"
+
+namespace kst {
+
+template <class Spec>
+struct run_tally {
+  using position = typename choose<Spec::measures, int64, int32>::type;
+  struct result {
+    int64 heads;
+    accumulator_of<Spec> value; // since the last head
+    position begin;             // of the last head, if the spec measures runs
+  };
+  static KST_DEVICE result call(const slots &s, const result &a, result b) {
+    if (!b.heads) b = {0, Spec::op::call(s, a.value, b.value), a.begin};
+    return {a.heads + b.heads, b.value, Spec::measures ? b.begin : 0};
+  }
+};
+
+template <class Spec, int Threads, int Items>
+KST_DEVICE void reduce_by_key(const kst_select_parameters &p, const slots &s) {
+  using op = typename Spec::op;
+  using input = typename Spec::input;
+  using T = accumulator_of<Spec>;
+  using K = typename Spec::keys::value;
+  using Strip = strip<Spec::strip_items>;
+  constexpr int n = Strip::items;
+  const span<Threads, Items> own(p.pass, 0, p.pass.count);
+  own.template prefetch<input>(s);
+  own.template prefetch<typename Spec::keys>(s);
+  auto &staged_keys = stage<K, Threads, Items>::of_warp(own.warp);
+  auto &folds = stage<T, Threads, Items, 1>::of_warp(own.warp);
+  auto &places = stage < uint16, Threads, Spec::measures ? Items : 0, 2 > ::of_warp(own.warp);
+  const int past_end = own.index_of(p.pass.count + 1);
+  const maybe<T> init = start<Spec>(s).init;
+  maybe<T> carry;
+
+  int count = 0;
+  bool opens = false; // the lane's first item is a head
+#pragma unroll 1
+  for (int round = 0; round < own.length; round += 32 * n) {
+    const int at = round + lane_index() * n;
+    const unsigned live = own.template live<Strip>(at);
+    typename input::value items[n];
+    K keys[n];
+    input::template load<Strip>(s, own.origin + at, live, items);
+    unsigned heads =
+        load_runs<typename Spec::keys, typename Spec::equal, Strip>(s, own.origin + at, live, keys);
+    T xs[n];
+    KST_EACH(k, n) xs[k] = op::lift(items[k], own.origin + at + k);
+    const T before = scan_strips<op>(s, xs, live, (heads | ~live) & Strip::all, init, carry);
+
+    heads |= Strip::between(own.high - at, past_end - at);
+    keep_whole(heads);
+    if (!round) opens = heads & 1;
+    const int through = count + warp_running_sum(__popc(heads));
+    int next = through - __popc(heads);
+    count = shuffle(through, 31);
+    if (!heads) continue;
+    KST_EACH(k, n) {
+      if (!(heads >> k & 1)) continue;
+      staged_keys(next) = keys[k];
+      folds(next) = k ? xs[k ? k - 1 : 0] : before;
+      if (Spec::measures) places(next) = at + k;
+      next++;
+    }
+  }
+  sync_warp();
+
+  // A span past the end claims a head, so that the operator never meets its value.
+  using tally = run_tally<Spec>;
+  typename tally::result summary = {past_end ? count : 1, carry.value, 0};
+  if (Spec::measures && count) summary.begin = own.origin + places(count - 1);
+  const auto prefix = look_back<tally, Threads>(p.pass, s, own.tile, summary);
+  if (!count) return;
+  if (prefix.present && lane_index() == 0)
+    folds(0) = opens ? prefix.value.value : op::call(s, prefix.value.value, folds(0));
+  sync_warp();
+
+  const bool ends = own.high < past_end;
+  const int64 first = prefix.present ? prefix.value.heads : 0;
+  const int low = !prefix.present;
+  auto end = [&](int i) { return Spec::measures ? own.origin + places(i) : 0; };
+  auto begin = [&](int i) { return i ? end(i - 1) : prefix.value.begin; };
+  auto length = [&](int at, int k) { return end(at + k) - begin(at + k); };
+  drain_within<typename Spec::output>(s, p.room[0], first - 1, low, count, [&](int at, int k) {
+    return conclusion<Spec>::finish(s, folds(at, k), first - 1 + at + k, begin(at + k),
+                                    length(at, k));
+  });
+  drain_within<typename Spec::output_keys>(s, p.room[1], first, 0, count - ends, staged_keys);
+  if (given<typename Spec::lengths>::value)
+    drain_within<given_or<typename Spec::lengths, discard<int64, 0>>>(s, p.room[2], first - 1, low,
+                                                                      count, length);
+  if (ends && lane_index() == 0)
+    Spec::count::write(s, 0, convert<typename Spec::count::value>(first + count - 1));
+}
+
+} // namespace kst

@@ -1,0 +1,219 @@
+// scan and segmented_scan. They differ only in which items are heads, where the fold starts afresh.
+#include "running.cuh"
+#include "scan.h"
+
+namespace kst {
+
+struct one_segment {
+  static KST_DEVICE int64 begin(const kst_scan_parameters &, const slots &) { return 0; }
+  static KST_DEVICE int64 end(const kst_scan_parameters &p, const slots &) { return p.pass.count; }
+  static KST_DEVICE unsigned heads(const kst_scan_parameters &, int64) { return 0; }
+};
+
+// Offsets are first turned into marks, so the scan costs the same whatever the segments' shape.
+template <class Offsets>
+struct scan_segments {
+  static KST_DEVICE int64 begin(const kst_scan_parameters &, const slots &s) {
+    return greater<int64>(Offsets::read(s, 0), 0);
+  }
+  static KST_DEVICE int64 end(const kst_scan_parameters &p, const slots &s) {
+    return clamp<int64>(Offsets::read(s, p.segments), 0, p.pass.count);
+  }
+  static KST_DEVICE unsigned heads(const kst_scan_parameters &p, int64 position) {
+    unsigned at = (unsigned)(position - p.pass.origin);
+    tagged word = ((const tagged *)p.pass.marks)[at / 32];
+    return (unsigned)(word >> 32) == p.pass.epoch ? (unsigned)word >> at % 32 : 0;
+  }
+};
+
+template <>
+struct scan_segments<absent> : one_segment {
+  static KST_DEVICE unsigned heads(const kst_scan_parameters &p, int64 position) {
+    int64 next = -position % p.length;
+    if (next < 0) next += p.length;
+    return next < 32 ? p.pattern << next : 0;
+  }
+};
+
+// How many offsets lie before `position`.
+template <class Offsets>
+KST_DEVICE int64 offsets_before(const kst_scan_parameters &p, const slots &s, int64 position) {
+  int64 low = 0, high = p.segments + 1;
+#pragma unroll 1
+  while (low < high) {
+    int64 middle = (low + high) >> 1;
+    if ((int64)Offsets::read(s, middle) < position)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+// Gathers the bits of each word among a warp's places, which are in order. Only its first and last
+// words can be another warp's too, and so need atomics.
+template <int N>
+KST_DEVICE void set_marks(const kst_pass &p, const slots &s, const unsigned (&places)[N]) {
+  unsigned bits[N], word[N + 1], heads = 0;
+  KST_EACH(k, N) bits[k] = 1u << places[k] % 32, word[k] = places[k] / 32;
+  const unsigned before = shuffle_up(word[N - 1], 1), after = shuffle_down(word[0], 1);
+  KST_EACH(k, N) heads |= (word[k] != (k ? word[k ? k - 1 : 0] : before)) << k;
+  word[N] = lane_index() < 31 ? after : ~0u;
+  maybe<unsigned> carry;
+  scan_strips<built_in::bit_or<unsigned>>(s, bits, 0, heads, {}, carry);
+
+  const unsigned first = shuffle(word[0], 0), last = shuffle(word[N - 1], 31);
+  const unsigned count = (unsigned)(p.end - p.origin) / 32;
+  const auto marks = (tagged *)p.marks;
+  unsigned first_bits = 0;
+  KST_EACH(k, N) {
+    if (word[k] == first) first_bits = bits[k];
+    if (word[k] != word[k + 1] && word[k] != first && word[k] != last && word[k] < count)
+      marks[word[k]] = (tagged)p.epoch << 32 | bits[k];
+  }
+  auto share = [&](unsigned index, unsigned own) {
+    lift_to_epoch(marks + index, p.epoch);
+    atomicOr(marks + index, (tagged)own);
+  };
+  if (word[0] == first && word[N] != first && first < count) share(first, first_bits);
+  if (lane_index() == 31 && last < count) share(last, bits[N - 1]);
+}
+
+// Even if the offsets are out of order, the launches' ranges leave none of them unchecked.
+template <class Spec, int Threads, int Items>
+KST_DEVICE void mark_heads(const kst_scan_parameters &p, const slots &s) {
+  using offsets = typename Spec::offsets;
+  using Strip = strip<Items>;
+  const bool ends = lane_index() % 2;
+  int64 bound = ends ? p.segments + 1 : 0;
+  if (ends ? p.pass.followed : p.pass.follows)
+    bound = offsets_before<offsets>(p, s, ends ? p.pass.end : p.pass.origin);
+  const int64 from = shuffle(bound, 0) & -Items, to = shuffle(bound, 1);
+
+  if (block_index() == 0 && thread_index() < 2 &&
+      (uint64)offsets::read(s, ends ? p.segments : 0) > (uint64)p.pass.count)
+    report(s, KST_FAULT_OFFSETS_OUTSIDE);
+#pragma unroll 1
+  for (int64 batch = from + warp_index<Threads>() * 32 * Items; batch < to;
+       batch += block_count() * Threads * Items) {
+    const int64 i = batch + lane_index() * Items;
+    const unsigned live = Strip::below((int)lesser<int64>(to - i, Items));
+    typename offsets::value given[Items], previous;
+    if (live) previous = offsets::read(s, greater<int64>(i - 1, 0));
+    offsets::template load<Strip>(s, i, live, given);
+    bool decreases = false;
+    unsigned places[Items];
+    KST_EACH(k, Items) places[k] = ~0u;
+    KST_EACH_LIVE(k) {
+      decreases |= given[k] < previous;
+      previous = given[k];
+      places[k] = (unsigned)lesser<uint64>((uint64)given[k] - p.pass.origin, ~0u);
+    }
+    if (decreases) report(s, KST_FAULT_OFFSETS_DECREASE);
+    set_marks(p.pass, s, places);
+  }
+}
+
+// An operator as a scan uses it. `conclude` is told where the fold ends.
+template <class Spec, bool Measures = Spec::measures>
+struct scanned : Spec::op {
+  using T = accumulator_of<Spec>;
+  static KST_DEVICE maybe<T> init(const slots &s) { return start<Spec>(s).init; }
+  static KST_DEVICE T conclude(const T &x, int64) { return x; }
+};
+
+// mean, argmin and argmax need each fold's length.
+template <class Spec>
+struct scanned<Spec, true> {
+  using op = typename Spec::op;
+  struct result {
+    accumulator_of<Spec> value;
+    int64 length;
+  };
+  static KST_DEVICE maybe<result> init(const slots &) { return {identity(), false}; }
+  static KST_DEVICE result identity() { return {op::identity(), 0}; }
+  template <class Item>
+  static KST_DEVICE result lift(const Item &item, int64 at) {
+    return {op::lift(item, at), 1};
+  }
+  static KST_DEVICE result call(const slots &s, const result &a, const result &b) {
+    return {op::call(s, a.value, b.value), a.length + b.length};
+  }
+  static KST_DEVICE typename Spec::folded conclude(const result &x, int64 end) {
+    return op::template conclude<typename Spec::folded>(x.value, end - x.length, x.length);
+  }
+};
+
+// Joins spans' summaries: the fold since the last head, and whether there is one.
+template <class Op>
+struct restarting {
+  struct result {
+    typename Op::result value;
+    int headed;
+  };
+  static KST_DEVICE result call(const slots &s, const result &a, result b) {
+    if (!b.headed) b = {Op::call(s, a.value, b.value), a.headed};
+    return b;
+  }
+};
+
+template <class Spec, class Segments, int Threads, int Items>
+KST_DEVICE void scan_span(const kst_scan_parameters &p, const slots &s) {
+  using op = scanned<Spec>;
+  using input = typename Spec::input;
+  using T = typename op::result;
+  using Strip = strip<Spec::strip_items>;
+  constexpr int n = Strip::items;
+  const int64 begin = Segments::begin(p, s), end = Segments::end(p, s);
+  const span<Threads, Items> own(p.pass, begin, end);
+  own.template prefetch<input>(s);
+  auto &staged = stage<T, Threads, Items>::of_warp(own.warp);
+  maybe<T> init = op::init(s), carry;
+  if (!init.present) init.value = op::identity();
+
+  // Scan the span on its own. `open` items lie before its first head.
+  const int continued = own.index_of(lesser(begin, end) + 1);
+  int open = 0;
+#pragma unroll 1
+  for (int round = 0; round < own.length; round += 32 * n) {
+    const int at = round + lane_index() * n;
+    const unsigned live = own.template live<Strip>(at);
+    typename input::value items[n];
+    input::template load<Strip>(s, own.origin + at, live, items);
+    const unsigned heads =
+        (Segments::heads(p, own.origin + at) | Strip::below(continued - at) | ~live) & Strip::all;
+    T xs[n];
+    KST_EACH(k, n) xs[k] = op::lift(items[k], own.origin + at + k);
+    const T before = scan_strips<op>(s, xs, live, heads, init, carry);
+    KST_EACH(k, n) {
+      T &result = staged(at, k);
+      result = !Spec::exclusive ? xs[k]
+               : heads >> k & 1 ? init.value
+               : k              ? xs[k ? k - 1 : 0]
+                                : before;
+    }
+    const unsigned lanes = ballot(heads);
+    const int first = shuffle(at + __ffs(heads) - 1, __ffs(lanes) - 1);
+    if (open == round) open = lanes ? first : round + 32 * n;
+  }
+
+  const typename restarting<op>::result summary = {carry.value, open < own.length};
+  const T prefix = look_back<restarting<op>, Threads>(p.pass, s, own.tile, summary).value.value;
+  drain<typename Spec::output>(s, own.origin, own.low, own.high, [&](int at, int k) {
+    T x = staged(at, k);
+    if (at + k < open) x = Spec::exclusive && at + k == 0 ? prefix : op::call(s, prefix, x);
+    return op::conclude(x, own.origin + at + k + !Spec::exclusive);
+  });
+}
+
+template <class Spec, int Threads, int Items>
+KST_DEVICE void scan(const kst_scan_parameters &p, const slots &s) {
+  scan_span<Spec, one_segment, Threads, Items>(p, s);
+}
+
+template <class Spec, int Threads, int Items>
+KST_DEVICE void segmented_scan(const kst_scan_parameters &p, const slots &s) {
+  scan_span<Spec, scan_segments<typename Spec::offsets>, Threads, Items>(p, s);
+}
+
+} // namespace kst

@@ -1,0 +1,23 @@
+local check = require "check"
+local ks = require "kstitch"
+
+local test, equal, items = host.test, check.equal, check.items
+
+test("scans_can_be_exclusive_and_segmented", function()
+  local x = ks.buffer({ 1, 2, 3, 4 }, "int32")
+  items(ks.scan(x, "sum", { exclusive = true, init = 10 }), { 10, 11, 13, 16 })
+  items(ks.segmented_scan(x, "sum", { length = 2 }), { 1, 3, 3, 7 })
+end)
+
+test("selections_return_their_outputs_and_then_the_count", function()
+  local x, odd = ks.buffer({ 1, 1, 2, 3 }, "int32"), ks.Op { expr = "x % 2" }
+  local kept, count = ks.select(x, odd)
+  items(kept:slice(1, count:item()), { 1, 1, 3 })
+  kept, count = ks.unique(x)
+  items(kept:slice(1, count:item()), { 1, 2, 3 })
+  local flags = ks.buffer { true, true, true, false }
+  local _, rejected, passed = ks.partition(x, nil, { flags = flags })
+  equal({ rejected:item(1), passed:item() }, { 3, 3 })
+  local sums, keys, lengths, runs = ks.reduce_by_key(x, "sum", { keys = x, lengths = "int32" })
+  equal({ sums:item(1), keys:item(1), lengths:item(1), runs:item() }, { 2, 1, 2, 3 })
+end)
