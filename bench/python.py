@@ -113,7 +113,7 @@ def time_shape(name: str, x: cupy.ndarray, totals: cupy.ndarray, lengths: cupy.n
         times[side] = seconds(call, 4, 3)
     ours = times.pop("kstitch")
     peers = [f"{side} {1e3 * taken:7.3f} ({taken / ours:5.1f}x)" for side, taken in times.items()]
-    print(f"{name:22} kstitch {1e3 * ours:.3f} ms;", "; ".join(peers))
+    print(f"{name:24} kstitch {1e3 * ours:.3f} ms;", "; ".join(peers))
 
 
 def time_segments() -> None:

@@ -10,6 +10,7 @@
 
 SAME(KST_DL_MAJOR, DLPACK_MAJOR_VERSION);
 SAME(KST_DL_READ_ONLY, DLPACK_FLAG_BITMASK_READ_ONLY);
+SAME(KST_DL_CUDA, kDLCUDA);
 SAME(KST_DL_INT, kDLInt);
 SAME(KST_DL_UINT, kDLUInt);
 SAME(KST_DL_FLOAT, kDLFloat);
@@ -42,4 +43,5 @@ FIELD(kst_dl_versioned, tensor, DLManagedTensorVersioned, dl_tensor);
 FIELD(kst_dl_exchange, major, DLPackExchangeAPI, header.version.major);
 FIELD(kst_dl_exchange, older, DLPackExchangeAPI, header.prev_api);
 FIELD(kst_dl_exchange, export_managed, DLPackExchangeAPI, managed_tensor_from_py_object_no_sync);
+FIELD(kst_dl_exchange, export_borrowed, DLPackExchangeAPI, dltensor_from_py_object_no_sync);
 FIELD(kst_dl_exchange, current_stream, DLPackExchangeAPI, current_work_stream);

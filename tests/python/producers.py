@@ -1,10 +1,13 @@
 """Stand-ins for other libraries' arrays. Their memory is a buffer's, and so the device's."""
 
+import ctypes
 import sys
 import types
 
 import kstitch as ks
 from kstitch import _core
+
+_TABLE_NAME = b"dlpack_exchange_api"  # which its capsule does not copy
 
 
 class Interface:
@@ -51,8 +54,47 @@ def install_cupy(monkeypatch):
             self.memory = ks.buffer(values, dtype)
             self.data = types.SimpleNamespace(ptr=self.memory._address, device_id=0)
             self.dtype, self.shape = self.memory.dtype, self.memory.shape
-            self.strides = (self.dtype.itemsize,)
+            self.strides, self._c_contiguous = (self.dtype.itemsize,), True
+            self.ndim, self.size = 1, len(values)
 
     cupy.array = ndarray
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     return cupy
+
+
+def _python_function(name, result, *operands):
+    return ctypes.PYFUNCTYPE(result, *operands)((name, ctypes.pythonapi))
+
+
+@ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p)
+def _export_borrowed(tensor, out):
+    open_capsule = _python_function(
+        "PyCapsule_GetPointer", ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p
+    )
+    ctypes.memmove(out, open_capsule(tensor.capsule, b"dltensor"), 48)
+    return 0
+
+
+@ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_int32, ctypes.c_int32, ctypes.POINTER(ctypes.c_uint64))
+def _current_stream(kind, device, out):
+    out[0] = Tensor.current
+    return 0
+
+
+class Tensor:
+    """As much of a PyTorch tensor as the C module reads, with DLPack's exchange table."""
+
+    requires_grad = negated = False
+    current = 0
+    _functions = tuple(ctypes.cast(f, ctypes.c_void_p) for f in (_export_borrowed, _current_stream))
+    _table = (ctypes.c_void_p * 7)(1, 0, 0, 0, 0, *_functions)
+    exchange = _python_function(
+        "PyCapsule_New", ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p
+    )(_table, _TABLE_NAME, None)
+
+    def __init__(self, values, **changes):
+        self.capsule = DLPack(values, "int32").__dlpack__()
+        vars(self).update(changes)
+
+    def is_neg(self):
+        return self.negated

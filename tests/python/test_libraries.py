@@ -68,7 +68,7 @@ def test_cupy_work_before_and_after_is_in_order(cp, stall):
 
 def test_cupy_views_and_structs(cp):
     host = np.arange(1000, dtype="int32")
-    for part in np.s_[::-1], np.s_[3::7], np.s_[900:10:-3], np.s_[:0]:
+    for part in np.s_[::-1], np.s_[3::7], np.s_[900:10:-3], np.s_[:0], np.s_[5:]:
         out = ks.segmented_reduce(cp.asarray(host)[part], "sum", length=1)
         assert cp.asarray(out).tolist() == host[part].tolist()
     pair = np.dtype([("a", "int32"), ("b", "int32")])
@@ -143,6 +143,9 @@ def test_torch_types_and_refusals(torch):
     assert torch.from_dlpack(ks.reduce(x, "sum")).item() == 3.75
     assert ks.reduce(x > 2, "any", dtype=torch.bool).item() is True
     assert ks.reduce(x[:0], "sum").item() == 0
+    for _ in range(2):
+        assert ks.reduce(x[1:], "sum").item() == ks.reduce(x[1], "sum").item() == 2.25
+        assert ks.reduce(x[:1].expand(3), "sum").item() == 4.5
     z = torch.tensor([1j], device="cuda")
     for tensor, message in (
         (x.cpu(), "on the host"),

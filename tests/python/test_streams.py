@@ -10,64 +10,65 @@ import pytest
 
 import kstitch as ks
 from conftest import on_simulator
-from kstitch import _core, _streams
-from producers import DLPack, Interface, install_cupy
+from kstitch import _arrays, _core, _streams
+from producers import DLPack, Interface, Tensor, install_cupy
 
 
 @pytest.fixture
 def order(monkeypatch):
-    """Notes each (later, earlier) pair of stream handles, and each run."""
-    notes, wait, hold = [], ks.Stream.wait, ks.Stream._hold
+    """Notes each wait: the later stream, the earlier one, and how many runs came before it."""
+    notes, wait = [], ks.Stream.wait
 
     def noting_wait(later, earlier):
-        notes.append((later.handle, earlier.handle))
+        notes.append((later.handle, earlier.handle, ks.stats()["memory_hits"] - runs))
         wait(later, earlier)
 
-    def noting_hold(stream, *arguments):
-        notes.append(stream.handle)
-        hold(stream, *arguments)
-
+    ks.reduce(ks.buffer([1], "int32"), "sum")
+    runs = ks.stats()["memory_hits"]
     monkeypatch.setattr(ks.Stream, "wait", noting_wait)
-    monkeypatch.setattr(ks.Stream, "_hold", noting_hold)
     return notes
 
 
 @on_simulator
-def test_a_run_goes_on_the_current_stream_of_its_library(order, monkeypatch):
+@pytest.mark.parametrize("quick", [False, True])
+def test_a_run_goes_on_the_current_stream_of_its_library(order, monkeypatch, quick):
     cupy, stream = install_cupy(monkeypatch), ks.Stream()
-    x, y = cupy.array([1, 2], "int32"), cupy.array([0])
+    x, y, default = cupy.array([1, 2], "int32"), cupy.array([0]), _streams.resolve(None, 0)
+    if quick:  # as it is on a GPU, where the shape is not even read
+        _core.remember(False, _arrays._read_cupy, cupy.cuda.get_current_stream, default)
+        monkeypatch.delattr(y, "shape")
     ks.reduce(x, "sum", out=y)
+    assert ks.reduce(x, "sum").stream is default
     cupy.current = types.SimpleNamespace(ptr=stream.handle)
-    ks.reduce(x, "sum", out=y)
-    assert order == [1, stream.handle]
-    assert y.memory.item() == 3
+    assert ks.reduce(x, "sum").stream is stream
+    assert (order, y.memory.item()) == ([], 3)
+    _core.forget()
 
 
 def test_other_arrays_streams_come_before_the_run_and_follow_it(order):
     first, second = ks.Stream(), ks.Stream()
     ks.reduce(Interface([1], "int32", on=first), "sum", out=Interface([0], on=second))
-    assert order == [(first.handle, second.handle), first.handle, (second.handle, first.handle)]
+    assert order == [(first.handle, second.handle, 0), (second.handle, first.handle, 1)]
 
 
 def test_a_named_stream_is_followed_only_by_buffers(order):
     own, named = ks.Stream(), ks.Stream()
     ks.reduce(Interface([1], "int32", on=own), "sum", out=ks.empty(1, "int64"), stream=named)
     run = named.handle
-    assert order == [(run, own.handle), (run, 1), run, (1, run)]
+    assert order == [(run, own.handle, 0), (run, 1, 0), (1, run, 1)]
 
 
 def test_a_capture_waits_for_no_other_stream(order, monkeypatch):
     monkeypatch.setattr(_core, "stream_capturing", lambda stream: True)
-    named = ks.Stream()
-    ks.reduce(ks.buffer([1], "int32"), "sum", stream=named).item()
-    assert order == [named.handle]
+    assert ks.reduce(ks.buffer([1], "int32"), "sum", stream=ks.Stream()).item() == 1
+    assert order == []
 
 
 def test_a_dlpack_producer_is_told_the_stream(order):
     x, named = DLPack([1], "int32"), ks.Stream()
-    ks.reduce(x, "sum")
-    ks.reduce(x, "sum", stream=named)
-    assert x.asked == order == [1, named.handle]
+    used = [ks.reduce(x, "sum", stream=given).stream.handle for given in (None, named)]
+    assert x.asked == used == [1, named.handle]
+    assert order == []
 
 
 def test_a_stream_can_be_given_in_every_usual_form():
@@ -117,14 +118,14 @@ def test_a_burst_of_calls_shares_events_and_leaks_nothing(monkeypatch):
     ks.synchronize()
     before = [sys.getrefcount(item) for item in (x, out, op, op.settings)]
     events, create = [], _core.event_create
-    monkeypatch.setattr(_streams, "monotonic", lambda: 0)
     monkeypatch.setattr(_core, "event_create", lambda stream: events.append(1) or create(stream))
+    start = time.monotonic()
     for _ in range(300):
         ks.reduce(x, op, out=out, init=1)
         with pytest.raises(ks.InvalidError):
             ks.reduce(x, op, out=out, init=0.5)
     ks.synchronize()
-    assert 2 <= len(events) <= 4
+    assert 1 <= len(events) <= 2 + (time.monotonic() - start) / 2e-3
     assert [sys.getrefcount(item) for item in (x, out, op, op.settings)] == before
 
 
@@ -153,3 +154,20 @@ def test_threads_share_streams_and_buffers():
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(work, range(64))) == [499500 + i for i in range(64)]
+
+
+@on_simulator
+def test_a_tensor_on_the_same_stream_as_the_last_is_read_in_c(monkeypatch):
+    def read_slowly(tensor, stream):
+        raise BufferError("read in Python")
+
+    monkeypatch.setitem(_arrays.readers, Tensor, read_slowly)
+    _core.remember(True, read_slowly, Tensor.exchange, _streams.resolve(None, 0))
+    assert ks.reduce(Tensor([1, 2, 3]), "sum").item() == 6
+    for other in Tensor([[1]]), Tensor([1], negated=True), Tensor([1], requires_grad=True):
+        with pytest.raises(ks.InvalidError, match="read in Python"):
+            ks.reduce(other, "sum")
+    monkeypatch.setattr(Tensor, "current", ks.Stream().handle)
+    with pytest.raises(ks.InvalidError, match="read in Python"):
+        ks.reduce(Tensor([1]), "sum")
+    _core.forget()

@@ -1,38 +1,13 @@
 /* One leaf of a call as the library's argument. The spec's parameter says what it must be. */
 #include "binding.h"
 
-/* Replaces an exception with which a library declined to give its array by one of ours. */
-static void explain(const kst_py_leaf *leaf) {
-  if (!PyErr_ExceptionMatches(PyExc_BufferError)) return;
-  PyObject *kind = NULL, *cause = NULL, *traceback = NULL;
-  PyErr_Fetch(&kind, &cause, &traceback);
-  PyErr_NormalizeException(&kind, &cause, &traceback);
-  const char *name = PyUnicode_AsUTF8AndSize(leaf->name, NULL);
-  if (name) kst_py_refuse(name, "%S", cause);
-  Py_XDECREF(kind);
-  Py_XDECREF(cause);
-  Py_XDECREF(traceback);
-}
-
-bool kst_py_read_array(kst_py_leaf *leaf, PyObject *stream) {
-  PyObject *reader = Py_XNewRef(PyDict_GetItem(kst_py.readers, (PyObject *)Py_TYPE(leaf->value)));
-  if (!reader) reader = PyObject_CallFunctionObjArgs(kst_py.find_reader, leaf->value, NULL);
-  if (!reader) return false;
-  bool array = reader != Py_None;
-  if (array) leaf->layout = PyObject_CallFunctionObjArgs(reader, leaf->value, stream, NULL);
-  Py_DECREF(reader);
-  if (!array || leaf->layout) return true;
-  explain(leaf);
-  return false;
-}
-
 static int64_t number_at(PyObject *tuple, Py_ssize_t index) {
   return PyLong_AsLongLong(PyTuple_GetItem(tuple, index));
 }
 
 /* A struct's name is the spec's own, if the array has its layout. */
 static const char *name_type(kst_py_leaf *leaf, PyObject *kernel) {
-  PyObject *type = PyTuple_GetItem(leaf->layout, KST_PY_TYPE);
+  PyObject *type = leaf->type;
   if (PyUnicode_CheckExact(type)) return PyUnicode_AsUTF8AndSize(type, NULL);
   PyObject *types = PyObject_GetAttr(kernel, kst_py.types);
   PyObject *expected = types ? PyObject_GetItem(types, leaf->name) : NULL;
@@ -43,11 +18,10 @@ static const char *name_type(kst_py_leaf *leaf, PyObject *kernel) {
   return same > 0 ? kst_type_name(leaf->parameter->type) : NULL;
 }
 
-static bool bind_array(kst_py_leaf *leaf, PyObject *kernel, kst_argument *argument) {
+static bool bind_layout(kst_py_leaf *leaf, kst_argument *argument) {
   PyObject *shape = PyTuple_GetItem(leaf->layout, KST_PY_SHAPE);
   PyObject *strides = PyTuple_GetItem(leaf->layout, KST_PY_STRIDES);
   Py_ssize_t dimensions = PyTuple_Size(shape);
-  if (!(argument->type = name_type(leaf, kernel))) return false;
   argument->data = PyLong_AsVoidPtr(PyTuple_GetItem(leaf->layout, KST_PY_ADDRESS));
   argument->count = dimensions > 0 ? number_at(shape, 0) : 1;
   argument->width = dimensions > 1 ? number_at(shape, 1) : 0;
@@ -68,6 +42,13 @@ static bool bind_array(kst_py_leaf *leaf, PyObject *kernel, kst_argument *argume
                          "has shape %R and strides %R, and each row must be contiguous; copy it",
                          shape, strides);
   return !PyErr_Occurred();
+}
+
+static bool bind_array(kst_py_leaf *leaf, PyObject *kernel, kst_argument *argument) {
+  if (!(argument->type = name_type(leaf, kernel))) return false;
+  argument->data = leaf->address;
+  argument->count = leaf->count;
+  return !leaf->layout || bind_layout(leaf, argument);
 }
 
 static bool bind_count(PyObject *value, kst_argument *argument) {
@@ -101,22 +82,22 @@ static bool bind_sequence(kst_py_leaf *leaf, kst_argument *argument) {
 }
 
 static bool bind_value_anywhere(kst_py_leaf *leaf, PyObject *kernel, kst_argument *argument) {
-  if (leaf->layout && PyTuple_GetItem(leaf->layout, KST_PY_ARRAY_STREAM) == Py_None)
-    Py_CLEAR(leaf->layout);
-  if (!leaf->layout) return bind_value(leaf, leaf->value, argument);
+  if (leaf->stream == Py_None) Py_CLEAR(leaf->type); /* an array on the host is just a value */
+  if (!leaf->type) return bind_value(leaf, leaf->value, argument);
   argument->flags = KST_ON_DEVICE;
   if (!bind_array(leaf, kernel, argument)) return false;
   if (argument->count == 1 || argument->width) return true;
   return kst_py_refuse(argument->name, "expected one item, not %llu", argument->count);
 }
 
-bool kst_py_bind(kst_py_leaf *leaf, PyObject *kernel, PyObject *stream, kst_argument *argument) {
+bool kst_py_bind(kst_py_leaf *leaf, PyObject *kernel, kst_py_reading *reading,
+                 kst_argument *argument) {
   kst_parameter_kind kind = leaf->parameter->kind;
   *argument = (kst_argument){leaf->parameter->name};
   if (kind == KST_NUMBER) return bind_count(leaf->value, argument);
   if (kind == KST_SEQUENCE) return bind_sequence(leaf, argument);
-  if (!leaf->layout && !kst_py_read_array(leaf, stream)) return false;
+  if (!leaf->type && !kst_py_read_array(leaf, reading)) return false;
   if (kind == KST_VALUE) return bind_value_anywhere(leaf, kernel, argument);
-  if (leaf->layout) return bind_array(leaf, kernel, argument);
+  if (leaf->type) return bind_array(leaf, kernel, argument);
   return kst_py_refuse(argument->name, "expected a device array, not %R", Py_TYPE(leaf->value));
 }

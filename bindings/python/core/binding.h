@@ -13,13 +13,21 @@
 
 /* Each file's part of the module. _core.pyi gives the signatures. */
 extern PyMethodDef kst_py_library_methods[], kst_py_spec_methods[], kst_py_stream_methods[],
-    kst_py_dlpack_methods[], kst_py_value_methods[], kst_py_run_methods[];
+    kst_py_dlpack_methods[], kst_py_value_methods[], kst_py_array_methods[], kst_py_run_methods[];
 
 /* The attributes that C reads and the methods that it calls, as interned strings. */
 #define KST_PY_NAME_LIST(X)                                                                        \
-  X(_handle)                                                                                       \
-  X(_hold)                                                                                         \
-  X(_library)                                                                                      \
+  X(_c_contiguous)                                                                                 \
+  X(wait)                                                                                          \
+  X(_seal)                                                                                         \
+  X(data)                                                                                          \
+  X(device_id)                                                                                     \
+  X(dtype)                                                                                         \
+  X(is_neg)                                                                                        \
+  X(ndim)                                                                                          \
+  X(ptr)                                                                                           \
+  X(requires_grad)                                                                                 \
+  X(size)                                                                                          \
   X(arguments)                                                                                     \
   X(item)                                                                                          \
   X(load)                                                                                          \
@@ -37,6 +45,7 @@ extern PyMethodDef kst_py_library_methods[], kst_py_spec_methods[], kst_py_strea
   X(as_node)                                                                                       \
   X(readers)                                                                                       \
   X(find_reader)                                                                                   \
+  X(from_dtype)                                                                                    \
   X(join)
 
 typedef struct kst_py_globals {
@@ -44,6 +53,7 @@ typedef struct kst_py_globals {
   KST_PY_NAME_LIST(KST_PY_MEMBER)
   KST_PY_HOOK_LIST(KST_PY_MEMBER)
 #undef KST_PY_MEMBER
+  PyObject *stream_type;
   uint64_t reused; /* runs that found their plan loaded */
 } kst_py_globals;
 
@@ -73,6 +83,9 @@ int kst_py_stream(PyObject *capsule, void *stream);
 PyObject *kst_py_raise(const kst_error *error);
 PyObject *kst_py_refuse(const char *key, const char *format, ...);
 
+/* Appends `item` and takes it over. On failure it releases the list, and sets it to NULL. */
+void kst_py_append(PyObject **list, PyObject *item);
+
 /* Settings that borrow from a list of (str, bytes) pairs. PyMem_Free releases them. */
 kst_setting *kst_py_settings(PyObject *pairs, size_t *count);
 
@@ -99,18 +112,53 @@ enum {
   KST_PY_KEEPER
 };
 
-/* One array, value or number of a call. It owns its references. */
+/* The part of kstitch.Stream that every run uses. */
+typedef struct kst_py_stream_object {
+  PyObject base;
+  PyObject *handle, *library;
+  Py_ssize_t cuda_stream; /* 1 for the legacy default stream */
+  int device;
+  char busy;
+  PyObject *batch; /* a list of what queued runs use, and that no event stands for yet */
+  double batch_bytes, batch_due;
+} kst_py_stream_object;
+
+extern PyType_Spec kst_py_stream_type;
+
+/* One array, value or number of a call. It owns its references, but for `keeper`. */
 typedef struct kst_py_leaf {
   PyObject *name, *value;
-  PyObject *layout; /* where the value is an array */
-  PyObject *bytes;  /* what the argument points into, where it is not */
   const kst_parameter *parameter;
+  /* For an array, these three are set, and either `layout` or the two that follow it. */
+  PyObject *type, *stream, *keeper;
+  PyObject *layout;
+  void *address;
+  uint64_t count;
+  PyObject *bytes; /* what a value's argument points into */
 } kst_py_leaf;
 
-/* Sets the leaf's layout if its value is an array. `stream` is the caller's, or None. */
-bool kst_py_read_array(kst_py_leaf *leaf, PyObject *stream);
+/* What the arrays of one call share. */
+typedef struct kst_py_reading {
+  PyObject *given_stream; /* the caller's, or None */
+  PyObject *current;      /* a stream that was seen to be the current one of `library` */
+  int library;
+} kst_py_reading;
+
+/* Leaves the leaf as it is if its value is no array. */
+bool kst_py_read_array(kst_py_leaf *leaf, kst_py_reading *reading);
 
 /* Makes the run's argument of a leaf whose parameter is set. */
-bool kst_py_bind(kst_py_leaf *leaf, PyObject *kernel, PyObject *stream, kst_argument *argument);
+bool kst_py_bind(kst_py_leaf *leaf, PyObject *kernel, kst_py_reading *reading,
+                 kst_argument *argument);
+
+/* Keeps a run's arrays until the stream has passed it. */
+bool kst_py_hold(kst_py_stream_object *stream, const kst_py_leaf *leaves,
+                 const kst_argument *arguments, size_t count);
+
+struct kst_dl_tensor;
+PyObject *kst_py_name_type(const struct kst_dl_tensor *tensor);
+
+/* The DLPack 1.x table in a type's __dlpack_c_exchange_api__. */
+const struct kst_dl_exchange *kst_py_exchange(PyObject *table);
 
 #endif

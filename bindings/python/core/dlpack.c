@@ -9,11 +9,14 @@ static const uint8_t codes[] = {
     [KST_BOOL] = KST_DL_BOOL,   [KST_INT] = KST_DL_INT,       [KST_UINT] = KST_DL_UINT,
     [KST_FLOAT] = KST_DL_FLOAT, [KST_BFLOAT] = KST_DL_BFLOAT, [KST_COMPLEX] = KST_DL_COMPLEX};
 
-static PyObject *name_type(const kst_dl_tensor *tensor) {
+PyObject *kst_py_name_type(const kst_dl_tensor *tensor) {
+  static PyObject *names[sizeof codes][256 / 8];
   const uint8_t *code = memchr(codes, tensor->code, sizeof codes);
   bool plain = code && tensor->lanes == 1 && tensor->bits % 8 == 0;
-  const kst_type *type = plain ? kst_type_scalar(code - codes, tensor->bits / 8) : NULL;
-  if (type) return PyUnicode_InternFromString(kst_type_name(type));
+  PyObject **name = plain ? &names[code - codes][tensor->bits / 8] : NULL;
+  const kst_type *type = name && !*name ? kst_type_scalar(code - codes, tensor->bits / 8) : NULL;
+  if (type && !(*name = PyUnicode_InternFromString(kst_type_name(type)))) return NULL;
+  if (name && *name) return Py_NewRef(*name);
   return PyUnicode_FromFormat("DLPack type %d of %d x %d bits", tensor->code, tensor->lanes,
                               tensor->bits);
 }
@@ -41,8 +44,8 @@ static PyObject *dlpack_read(PyObject *Py_UNUSED(module), PyObject *capsule) {
   } else if (!(tensor = PyCapsule_GetPointer(capsule, legacy_name))) {
     return NULL;
   }
-  return Py_BuildValue("KNNNOii", (uintptr_t)tensor->data + tensor->byte_offset, name_type(tensor),
-                       make_tuple(tensor->shape, tensor->ndim, 1),
+  return Py_BuildValue("KNNNOii", (uintptr_t)tensor->data + tensor->byte_offset,
+                       kst_py_name_type(tensor), make_tuple(tensor->shape, tensor->ndim, 1),
                        make_tuple(tensor->strides, tensor->ndim, tensor->bits / 8),
                        read_only ? Py_True : Py_False, tensor->device_type, tensor->device_id);
 }
@@ -58,13 +61,19 @@ static void destroy(PyObject *capsule) {
   }
 }
 
-static PyObject *dlpack_exchange(PyObject *Py_UNUSED(module), PyObject *arguments) {
-  PyObject *table = NULL, *array = NULL;
-  if (!PyArg_ParseTuple(arguments, "OO", &table, &array)) return NULL;
+const kst_dl_exchange *kst_py_exchange(PyObject *table) {
   const kst_dl_exchange *exchange = PyCapsule_GetPointer(table, "dlpack_exchange_api");
   if (!exchange) return NULL;
   while (exchange && exchange->major != KST_DL_MAJOR) exchange = exchange->older;
-  if (!exchange) return PyErr_Format(PyExc_BufferError, "its library does not offer DLPack 1");
+  if (!exchange) PyErr_SetString(PyExc_BufferError, "its library does not offer DLPack 1");
+  return exchange;
+}
+
+static PyObject *dlpack_exchange(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  PyObject *table = NULL, *array = NULL;
+  if (!PyArg_ParseTuple(arguments, "OO", &table, &array)) return NULL;
+  const kst_dl_exchange *exchange = kst_py_exchange(table);
+  if (!exchange) return NULL;
   kst_dl_versioned *versioned = NULL;
   if (exchange->export_managed(array, &versioned) < 0) return NULL;
   PyObject *capsule = PyCapsule_New(versioned, versioned_name, destroy);

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-enum { KST_DL_MAJOR = 1, KST_DL_READ_ONLY = 1 };
+enum { KST_DL_MAJOR = 1, KST_DL_READ_ONLY = 1, KST_DL_CUDA = 2 };
 enum { KST_DL_INT, KST_DL_UINT, KST_DL_FLOAT, KST_DL_BFLOAT = 4, KST_DL_COMPLEX, KST_DL_BOOL };
 
 typedef struct kst_dl_tensor {
@@ -37,7 +37,8 @@ typedef struct kst_dl_exchange {
   const struct kst_dl_exchange *older;
   void *allocate;
   int (*export_managed)(void *object, kst_dl_versioned **tensor);
-  void *import_managed, *export_borrowed;
+  void *import_managed;
+  int (*export_borrowed)(void *object, kst_dl_tensor *tensor); /* may be NULL */
   int (*current_stream)(int32_t device_type, int32_t device_id, void **stream);
 } kst_dl_exchange;
 

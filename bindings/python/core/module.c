@@ -78,6 +78,11 @@ PyObject *kst_py_refuse(const char *key, const char *format, ...) {
   return NULL;
 }
 
+void kst_py_append(PyObject **list, PyObject *item) {
+  if (!item || PyList_Append(*list, item) < 0) Py_CLEAR(*list);
+  Py_XDECREF(item);
+}
+
 kst_setting *kst_py_settings(PyObject *pairs, size_t *count) {
   Py_ssize_t size = PyList_Size(pairs);
   if (size < 0) return NULL;
@@ -111,11 +116,15 @@ PyMODINIT_FUNC PyInit__core(void) {
   KST_PY_NAME_LIST(INTERN)
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "kstitch._core", NULL, -1, methods};
   PyMethodDef *parts[] = {kst_py_library_methods, kst_py_spec_methods,  kst_py_stream_methods,
-                          kst_py_dlpack_methods,  kst_py_value_methods, kst_py_run_methods};
+                          kst_py_dlpack_methods,  kst_py_value_methods, kst_py_array_methods,
+                          kst_py_run_methods};
   PyObject *module = PyModule_Create(&definition);
   for (size_t i = 0; module && i < Py_ARRAY_LENGTH(parts); i++)
     if (PyModule_AddFunctions(module, parts[i]) < 0) Py_CLEAR(module);
   if (module && PyModule_AddStringConstant(module, "version", kst_version()) < 0) Py_CLEAR(module);
+  if (module && (!(kst_py.stream_type = PyType_FromSpec(&kst_py_stream_type)) ||
+                 PyModule_AddObjectRef(module, "Stream", kst_py.stream_type) < 0))
+    Py_CLEAR(module);
   /* The stub's names for types, which annotations use. */
   static const char *const aliases[] = {"Handle", "Description"};
   for (size_t i = 0; module && i < Py_ARRAY_LENGTH(aliases); i++)

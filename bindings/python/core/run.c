@@ -6,15 +6,19 @@
  * settings and hashes no source. */
 #include "binding.h"
 
-enum { MAX_LEAVES = 256 }; /* more than any spec takes */
+enum { MAX_LEAVES = 256, MAX_KEY = 4 * MAX_LEAVES }; /* more than any spec takes */
 
 typedef struct call {
-  PyObject *algorithm, *given_stream; /* borrowed */
-  PyObject *key, *kernel, *loaded, *stream, *followers;
+  PyObject *algorithm; /* borrowed */
+  kst_py_reading reading;
+  PyObject *kernel, *loaded, *followers;
+  kst_py_stream_object *stream;
+  Py_ssize_t key_size;
   const kst_spec *spec;
   size_t count, given_count; /* the outputs that were allocated follow the leaves that were given */
   kst_py_leaf leaves[MAX_LEAVES];
   kst_argument arguments[MAX_LEAVES];
+  PyObject *key[MAX_KEY];
 } call;
 
 /* Takes over `name`, which is NULL after a failure. */
@@ -32,17 +36,22 @@ static void drop_leaf(call *self) {
   kst_py_leaf *leaf = &self->leaves[--self->count];
   Py_DECREF(leaf->name);
   Py_DECREF(leaf->value);
+  Py_XDECREF(leaf->type);
+  Py_XDECREF(leaf->stream);
   Py_XDECREF(leaf->layout);
   Py_XDECREF(leaf->bytes);
 }
 
 static bool add_to_key(call *self, PyObject *name, PyObject *value) {
-  return name && value && PyList_Append(self->key, name) == 0 &&
-         PyList_Append(self->key, value) == 0;
+  if (self->key_size == MAX_KEY)
+    return kst_py_refuse("arguments", "a call has more than %d operands", MAX_KEY / 2);
+  self->key[self->key_size++] = Py_NewRef(name);
+  self->key[self->key_size++] = Py_NewRef(value);
+  return true;
 }
 
 static bool declare_array(call *self, PyObject *key, const kst_py_leaf *leaf) {
-  if (leaf->layout) return add_to_key(self, key, PyTuple_GetItem(leaf->layout, KST_PY_TYPE));
+  if (leaf->type) return add_to_key(self, key, leaf->type);
   const char *name = PyUnicode_AsUTF8AndSize(leaf->name, NULL);
   return name && kst_py_refuse(name, "this is no longer an array");
 }
@@ -60,7 +69,7 @@ static bool add_node(call *self, PyObject *role, PyObject *node) {
     done = leaf != NULL;
     if (!done || suffix == Py_None) continue;
     PyObject *key = PyUnicode_Concat(role, suffix);
-    done = key && kst_py_read_array(leaf, self->given_stream) && declare_array(self, key, leaf);
+    done = key && kst_py_read_array(leaf, &self->reading) && declare_array(self, key, leaf);
     Py_XDECREF(key);
   }
   Py_XDECREF(settings);
@@ -70,12 +79,12 @@ static bool add_node(call *self, PyObject *role, PyObject *node) {
 
 static bool add_operand(call *self, PyObject *role, PyObject *value, PyObject *only_arguments) {
   if (PySet_Contains(only_arguments, role) > 0) return add_leaf(self, Py_NewRef(role), value);
+  if (PyUnicode_CheckExact(value) || PyBool_Check(value)) return add_to_key(self, role, value);
   if (PyObject_TypeCheck(value, (PyTypeObject *)kst_py.node_type))
     return add_node(self, role, value);
-  if (PyUnicode_CheckExact(value) || PyBool_Check(value)) return add_to_key(self, role, value);
   kst_py_leaf *leaf = add_leaf(self, Py_NewRef(role), value);
-  if (!leaf || !kst_py_read_array(leaf, self->given_stream)) return false;
-  if (leaf->layout) return declare_array(self, role, leaf);
+  if (!leaf || !kst_py_read_array(leaf, &self->reading)) return false;
+  if (leaf->type) return declare_array(self, role, leaf);
   drop_leaf(self);
   PyObject *node = PyObject_CallFunctionObjArgs(kst_py.as_node, value, role, NULL);
   bool done = node && add_node(self, role, node);
@@ -85,13 +94,15 @@ static bool add_operand(call *self, PyObject *role, PyObject *value, PyObject *o
 
 static bool find_kernel(call *self, PyObject *roles, PyObject *const *values) {
   PyObject *only_arguments = PyObject_GetAttr(self->algorithm, kst_py.arguments);
-  bool done = only_arguments && (self->key = PyList_New(0));
+  bool done = only_arguments != NULL;
   for (Py_ssize_t i = 0, count = roles ? PyTuple_Size(roles) : 0; done && i < count; i++)
     if (values[i] != Py_None)
       done = add_operand(self, PyTuple_GetItem(roles, i), values[i], only_arguments);
   Py_XDECREF(only_arguments);
-  PyObject *key = done ? PyList_AsTuple(self->key) : NULL;
+  PyObject *key = done ? PyTuple_New(self->key_size) : NULL;
   if (!key) return false;
+  for (; self->key_size > 0; self->key_size--)
+    PyTuple_SetItem(key, self->key_size - 1, self->key[self->key_size - 1]);
   self->kernel = Py_XNewRef(PyDict_GetItemWithError(self->algorithm, key));
   if (!self->kernel && !PyErr_Occurred())
     self->kernel = PyObject_CallMethodObjArgs(self->algorithm, kst_py.prepare, key, NULL);
@@ -99,24 +110,18 @@ static bool find_kernel(call *self, PyObject *roles, PyObject *const *values) {
   return self->kernel != NULL;
 }
 
-/* The handle in an attribute, which lives as long as `owner`. */
-static void *handle_of(PyObject *owner, PyObject *attribute, kst_py_kind kind) {
-  PyObject *capsule = PyObject_GetAttr(owner, attribute);
-  void *handle = kst_py_unwrap(kind, capsule);
-  Py_XDECREF(capsule);
-  return handle;
-}
-
 static bool bind_leaves(call *self) {
-  if (!(self->spec = handle_of(self->kernel, kst_py.spec, KST_PY_SPEC))) return false;
+  PyObject *capsule = PyObject_GetAttr(self->kernel, kst_py.spec);
+  self->spec = kst_py_unwrap(KST_PY_SPEC, capsule);
+  Py_XDECREF(capsule); /* the kernel keeps it */
+  if (!self->spec) return false;
   for (size_t i = 0; i < self->count; i++) {
     kst_py_leaf *leaf = &self->leaves[i];
     const char *name = PyUnicode_AsUTF8AndSize(leaf->name, NULL);
     if (!name) return false;
     leaf->parameter = kst_spec_find_parameter(self->spec, name);
     self->arguments[i] = (kst_argument){name}; /* the library says what it takes instead */
-    if (leaf->parameter &&
-        !kst_py_bind(leaf, self->kernel, self->given_stream, &self->arguments[i]))
+    if (leaf->parameter && !kst_py_bind(leaf, self->kernel, &self->reading, &self->arguments[i]))
       return false;
   }
   self->given_count = self->count;
@@ -125,27 +130,24 @@ static bool bind_leaves(call *self) {
 
 /* Usually all arrays are on one stream, and there is nothing to check or to put in order. */
 static bool choose_stream(call *self) {
-  PyObject *common = self->given_stream == Py_None ? NULL : self->given_stream;
+  PyObject *given = self->reading.given_stream, *common = given == Py_None ? NULL : given;
   bool agreed = false;
-  for (size_t i = 0; i < self->count; i++) {
-    if (!self->leaves[i].layout) continue;
-    PyObject *own = PyTuple_GetItem(self->leaves[i].layout, KST_PY_ARRAY_STREAM);
-    if (!common) common = own;
-    if (!(agreed = own == common && own != Py_None)) break;
+  for (const kst_py_leaf *leaf = self->leaves; leaf < self->leaves + self->count; leaf++) {
+    if (!leaf->type) continue;
+    if (!common) common = leaf->stream;
+    if (!(agreed = leaf->stream == common && common != Py_None)) break;
   }
   if (agreed) {
-    self->stream = Py_NewRef(common);
+    self->stream = (kst_py_stream_object *)Py_NewRef(common);
     return true;
   }
 
-  PyObject *layouts = PyDict_New();
-  for (size_t i = 0; layouts && i < self->count; i++) {
-    const kst_py_leaf *leaf = &self->leaves[i];
-    if (leaf->layout && PyDict_SetItem(layouts, leaf->name, leaf->layout) < 0) Py_CLEAR(layouts);
-  }
-  PyObject *pair = PyObject_CallFunction(kst_py.join, "ON", self->given_stream, layouts);
+  PyObject *arrays = PyList_New(0);
+  for (const kst_py_leaf *leaf = self->leaves; arrays && leaf < self->leaves + self->count; leaf++)
+    if (leaf->type) kst_py_append(&arrays, PyTuple_Pack(3, leaf->name, leaf->stream, leaf->keeper));
+  PyObject *pair = PyObject_CallFunction(kst_py.join, "ON", given, arrays);
   if (!pair) return false;
-  self->stream = Py_NewRef(PyTuple_GetItem(pair, 0));
+  self->stream = (kst_py_stream_object *)Py_NewRef(PyTuple_GetItem(pair, 0));
   self->followers = Py_NewRef(PyTuple_GetItem(pair, 1));
   Py_DECREF(pair);
   return true;
@@ -153,15 +155,13 @@ static bool choose_stream(call *self) {
 
 /* A kernel's `loaded` is a pair of a library and its plan there. */
 static kst_plan *load_plan(call *self) {
-  PyObject *library = PyObject_GetAttr(self->stream, kst_py._library);
-  self->loaded = library ? PyObject_GetAttr(self->kernel, kst_py.loaded) : NULL;
-  if (self->loaded && PyTuple_GetItem(self->loaded, 0) == library) {
+  self->loaded = PyObject_GetAttr(self->kernel, kst_py.loaded);
+  if (self->loaded && PyTuple_GetItem(self->loaded, 0) == self->stream->library) {
     kst_py.reused++;
   } else if (self->loaded) {
     Py_DECREF(self->loaded);
     self->loaded = PyObject_CallMethodObjArgs(self->kernel, kst_py.load, self->stream, NULL);
   }
-  Py_XDECREF(library);
   return self->loaded ? kst_py_unwrap(KST_PY_PLAN, PyTuple_GetItem(self->loaded, 1)) : NULL;
 }
 
@@ -184,44 +184,32 @@ static bool allocate_outputs(call *self, kst_plan *plan, kst_stream *stream) {
     Py_XDECREF(buffer);
     if (!leaf) return false;
     leaf->parameter = parameter;
-    if (!kst_py_bind(leaf, self->kernel, self->stream, &self->arguments[self->count - 1]))
+    if (!kst_py_bind(leaf, self->kernel, &self->reading, &self->arguments[self->count - 1]))
       return false;
   }
   return true;
 }
 
-/* Hands the arrays to the stream, which keeps them until it has passed this run. */
-static bool hold_arrays(call *self) {
-  PyObject *keepers = PyList_New(0);
-  double bytes = 0;
-  for (size_t i = 0; keepers && i < self->count; i++) {
-    const kst_py_leaf *leaf = &self->leaves[i];
-    PyObject *keeper = leaf->layout ? PyTuple_GetItem(leaf->layout, KST_PY_KEEPER) : Py_None;
-    if (keeper == Py_None || !leaf->parameter) continue;
-    const kst_argument *array = &self->arguments[i];
-    bytes += (double)array->count * (double)(array->width ? array->width : 1) *
-             (double)kst_type_size(leaf->parameter->type);
-    if (PyList_Append(keepers, keeper) < 0) Py_CLEAR(keepers);
+static bool conclude(call *self) {
+  if (!kst_py_hold(self->stream, self->leaves, self->arguments, self->count)) return false;
+  for (Py_ssize_t i = 0; self->followers && i < PyList_Size(self->followers); i++) {
+    PyObject *follower = PyList_GetItem(self->followers, i);
+    PyObject *result = PyObject_CallMethodObjArgs(follower, kst_py.wait, self->stream, NULL);
+    if (!result) return false;
+    Py_DECREF(result);
   }
-  PyObject *size = keepers ? PyFloat_FromDouble(bytes) : NULL;
-  PyObject *result = size ? PyObject_CallMethodObjArgs(self->stream, kst_py._hold, keepers, size,
-                                                       self->followers, NULL)
-                          : NULL;
-  Py_XDECREF(keepers);
-  Py_XDECREF(size);
-  Py_XDECREF(result);
-  return result != NULL;
+  return true;
 }
 
 static bool launch(call *self) {
   kst_plan *plan = load_plan(self);
-  kst_stream *stream = plan ? handle_of(self->stream, kst_py._handle, KST_PY_STREAM) : NULL;
+  kst_stream *stream = plan ? kst_py_unwrap(KST_PY_STREAM, self->stream->handle) : NULL;
   if (!stream || !allocate_outputs(self, plan, stream)) return false;
   kst_error error;
   kst_status status = KST_PY_UNLOCKED(kst_run(plan, stream, self->arguments, self->count, &error));
   /* A run that fails half way may have queued something. */
   bool queued = status != KST_INVALID && status != KST_FAULT;
-  bool held = !queued || hold_arrays(self);
+  bool held = !queued || conclude(self);
   if (status == KST_OK) return held;
   PyErr_Clear();
   return kst_py_raise(&error);
@@ -229,40 +217,52 @@ static bool launch(call *self) {
 
 static PyObject *one_or_tuple(PyObject *list) {
   if (!list) return NULL;
-  Py_ssize_t count = PyList_Size(list);
   PyObject *result =
-      count > 1 ? PyList_AsTuple(list) : Py_NewRef(count ? PyList_GetItem(list, 0) : Py_None);
+      PyList_Size(list) == 1 ? Py_NewRef(PyList_GetItem(list, 0)) : PyList_AsTuple(list);
   Py_DECREF(list);
   return result;
 }
 
+static bool is_under(const char *name, const char *role) {
+  size_t length = strlen(role);
+  return !strncmp(name, role, length) && (!name[length] || name[length] == '.');
+}
+
 /* The buffers that were allocated under `role`; else what the caller gave for it. */
 static PyObject *result_of(call *self, PyObject *role, PyObject *roles, PyObject *const *values) {
-  Py_ssize_t length = 0;
-  const char *name = PyUnicode_AsUTF8AndSize(role, &length);
-  PyObject *found = name ? PyList_New(0) : NULL;
-  for (size_t i = self->given_count; found && i < self->count; i++) {
-    const char *own = self->arguments[i].name;
-    if (strncmp(own, name, length) != 0 || (own[length] && own[length] != '.')) continue;
-    if (PyList_Append(found, self->leaves[i].value) < 0) Py_CLEAR(found);
+  if (self->count > self->given_count) {
+    const char *name = PyUnicode_AsUTF8AndSize(role, NULL);
+    PyObject *found = name ? PyList_New(0) : NULL;
+    for (size_t i = self->given_count; found && i < self->count; i++)
+      if (is_under(self->arguments[i].name, name))
+        kst_py_append(&found, Py_NewRef(self->leaves[i].value));
+    if (!found || PyList_Size(found)) return one_or_tuple(found);
+    Py_DECREF(found);
   }
-  for (Py_ssize_t i = 0; roles && found && !PyList_Size(found) && i < PyTuple_Size(roles); i++)
-    if (PyUnicode_Compare(role, PyTuple_GetItem(roles, i)) == 0 &&
-        PyList_Append(found, values[i]) < 0)
-      Py_CLEAR(found);
-  return one_or_tuple(found);
+  /* Names are nearly always interned, so identity is tried first. */
+  Py_ssize_t count = roles ? PyTuple_Size(roles) : 0;
+  for (Py_ssize_t i = 0; i < count; i++)
+    if (PyTuple_GetItem(roles, i) == role) return Py_NewRef(values[i]);
+  for (Py_ssize_t i = 0; i < count; i++)
+    if (PyUnicode_Compare(PyTuple_GetItem(roles, i), role) == 0) return Py_NewRef(values[i]);
+  Py_RETURN_NONE;
 }
 
 static PyObject *collect_results(call *self, PyObject *roles, PyObject *const *values) {
-  PyObject *outputs = PyObject_GetAttr(self->algorithm, kst_py.outputs);
-  PyObject *results = outputs ? PyList_New(0) : NULL;
-  for (Py_ssize_t i = 0; results && i < PyTuple_Size(outputs); i++) {
-    PyObject *result = result_of(self, PyTuple_GetItem(outputs, i), roles, values);
-    if (!result || PyList_Append(results, result) < 0) Py_CLEAR(results);
-    Py_XDECREF(result);
+  PyObject *outputs = PyObject_GetAttr(self->algorithm, kst_py.outputs), *results = NULL;
+  if (!outputs) return NULL;
+  Py_ssize_t count = PyTuple_Size(outputs);
+  if (count < 2) {
+    results =
+        count ? result_of(self, PyTuple_GetItem(outputs, 0), roles, values) : Py_NewRef(Py_None);
+  } else {
+    results = PyList_New(0);
+    for (Py_ssize_t i = 0; results && i < count; i++)
+      kst_py_append(&results, result_of(self, PyTuple_GetItem(outputs, i), roles, values));
+    results = one_or_tuple(results);
   }
-  Py_XDECREF(outputs);
-  return one_or_tuple(results);
+  Py_DECREF(outputs);
+  return results;
 }
 
 static PyObject *run(PyObject *Py_UNUSED(module), PyObject *const *values, Py_ssize_t count,
@@ -272,15 +272,15 @@ static PyObject *run(PyObject *Py_UNUSED(module), PyObject *const *values, Py_ss
   call self; /* large, so only its head is cleared */
   memset(&self, 0, offsetof(call, leaves));
   self.algorithm = *values++;
-  self.given_stream = *values++;
+  self.reading.given_stream = *values++;
   bool done = find_kernel(&self, roles, values) && bind_leaves(&self) && choose_stream(&self) &&
               launch(&self);
   PyObject *result = done ? collect_results(&self, roles, values) : NULL;
   while (self.count) drop_leaf(&self);
-  Py_XDECREF(self.key);
+  while (self.key_size) Py_DECREF(self.key[--self.key_size]);
   Py_XDECREF(self.kernel);
   Py_XDECREF(self.loaded);
-  Py_XDECREF(self.stream);
+  Py_XDECREF((PyObject *)self.stream);
   Py_XDECREF(self.followers);
   return result;
 }

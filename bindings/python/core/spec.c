@@ -1,19 +1,14 @@
 /* Specs, the questions that they answer, and their plans. */
 #include "binding.h"
 
-/* Appends `item` and takes it over. On failure it releases the list, and sets it to NULL. */
-static void append(PyObject **list, PyObject *item) {
-  if (!item || PyList_Append(*list, item) < 0) Py_CLEAR(*list);
-  Py_XDECREF(item);
-}
-
 static PyObject *describe_type(const kst_type *type) {
   if (!type) Py_RETURN_NONE;
   if (kst_type_kind_of(type) != KST_STRUCT) return PyUnicode_FromString(kst_type_name(type));
   PyObject *fields = PyList_New(0);
   const kst_field *field = NULL;
   for (size_t i = 0; fields && (field = kst_type_field(type, i)); i++)
-    append(&fields, Py_BuildValue("sNk", field->name, describe_type(field->type), field->length));
+    kst_py_append(&fields,
+                  Py_BuildValue("sNk", field->name, describe_type(field->type), field->length));
   return fields;
 }
 
@@ -41,8 +36,8 @@ static PyObject *spec_parameters(PyObject *Py_UNUSED(module), PyObject *capsule)
   PyObject *list = kst_py_spec(capsule, &spec) ? PyList_New(0) : NULL;
   const kst_parameter *parameter = NULL;
   for (size_t i = 0; list && (parameter = kst_spec_parameter(spec, i)); i++)
-    append(&list, Py_BuildValue("ssN", parameter->name, kinds[parameter->kind],
-                                describe_type(parameter->type)));
+    kst_py_append(&list, Py_BuildValue("ssN", parameter->name, kinds[parameter->kind],
+                                       describe_type(parameter->type)));
   return list;
 }
 
@@ -60,7 +55,7 @@ static PyObject *spec_signature(PyObject *Py_UNUSED(module), PyObject *arguments
   PyObject *operands = PyList_New(0);
   const kst_type *type = NULL;
   for (size_t i = 0; operands && (type = kst_spec_operand_type(spec, key, i)); i++)
-    append(&operands, describe_type(type));
+    kst_py_append(&operands, describe_type(type));
   if (!operands) return NULL;
   return Py_BuildValue("NN", operands, describe_type(kst_spec_result_type(spec, key)));
 }

@@ -6,7 +6,7 @@
 Arrays of CuPy, PyTorch, JAX and Numba are used in place, and calls do not wait for the GPU.
 """
 
-from . import _arrays, _core, _errors, _library, _nodes, _streams
+from . import _arrays, _core, _errors, _library, _nodes, _streams, _types
 from ._algorithms import (
     reduce,
     segmented_reduce,
@@ -100,6 +100,7 @@ _core.connect(
     {
         "as_node": _nodes.as_node,
         "find_reader": _arrays.find_reader,
+        "from_dtype": _types.from_dtype,
         "join": _streams.join,
         "log": _library.log,
         "make_error": _errors.make_error,

@@ -16,7 +16,7 @@ import numpy as np
 from . import _core, _library, _streams
 from ._buffers import DLPACK_CUDA, DLPACK_HOST, DLPACK_MANAGED, Buffer
 from ._errors import invalid
-from ._streams import Stream, table, wrap
+from ._streams import Stream, wrap
 from ._types import Type, from_dtype
 
 # The address, the type, the shape, the strides in bytes, whether it is read-only, the stream that
@@ -69,21 +69,16 @@ def _check_reachable(address: int, stream: Stream) -> None:
         os.close(writing)
 
 
-def _cupy_reader() -> Reader:
-    """CuPy's attributes are twice as quick as its DLPack, and describe structs too."""
-    current_stream = sys.modules["cupy"].cuda.get_current_stream
-
-    def read(array: Any, _: Any) -> Layout:
-        data = array.data
-        device = data.device_id
-        current = current_stream(device)
-        stream = table.get((device, current.ptr or 1))
-        if stream is None or stream._owner is None or stream._simulated:
-            stream = wrap(current.ptr, device, current)
-            _check_reachable(data.ptr, stream)
-        return data.ptr, from_dtype(array.dtype), array.shape, array.strides, False, stream, array
-
-    return read
+def _read_cupy(array: Any, _: Any) -> Layout:
+    """CuPy's attributes are quicker than its DLPack, and describe structs too."""
+    current_stream, data = sys.modules["cupy"].cuda.get_current_stream, array.data
+    current = current_stream(data.device_id)
+    stream = wrap(current.ptr, data.device_id, current)
+    if stream._simulated:
+        _check_reachable(data.ptr, stream)
+    else:
+        _core.remember(False, _read_cupy, current_stream, stream)
+    return data.ptr, from_dtype(array.dtype), array.shape, array.strides, False, stream, array
 
 
 def _stream_on(handle: int, device: int, owner: object = None) -> Stream:
@@ -121,8 +116,11 @@ def _read_torch(tensor: Any, stream: Any) -> Layout:
         raise BufferError("no gradient flows through kstitch; use detach()")
     if tensor.is_conj() or tensor.is_neg():
         raise BufferError("this tensor is a lazy view; use resolve_conj() and resolve_neg()")
-    if hasattr(tensor, "__dlpack_c_exchange_api__"):
-        return _read_exchange(tensor, stream)
+    if exchange := getattr(tensor, "__dlpack_c_exchange_api__", None):
+        layout = _read_exchange(tensor, stream)
+        if (own := layout[5]) and not own._simulated:
+            _core.remember(True, _read_torch, exchange, own)
+        return layout
     current = sys.modules["torch"].cuda.current_stream(tensor.device) if tensor.is_cuda else None
     return _read_dlpack(tensor.detach(), current)
 
@@ -188,7 +186,7 @@ def _choose_reader(value: Any) -> Reader | None:
         return None
     if hasattr(kind, "__dlpack__"):
         if "cupy" in libraries:
-            return _cupy_reader()
+            return _read_cupy
         if "torch" in libraries:
             return _read_torch
         if libraries & {"jax", "jaxlib"}:

@@ -168,6 +168,10 @@ class Buffer:
         if is_bfloat16(self._type):
             raise AttributeError("this interface has no bfloat16; use DLPack")
         self._lent = _loans
+        # PyTorch ignores this interface's stream, and JAX refuses one, so the host waits instead.
+        capturing = _core.stream_capturing(self._stream._handle)
+        if not capturing:
+            self._stream.synchronize()
         dtype = storage(self._type)
         return {
             "version": 3,
@@ -176,7 +180,7 @@ class Buffer:
             "strides": None,
             "typestr": dtype.str,
             "descr": dtype.descr,
-            "stream": self._stream.handle,
+            "stream": self._stream.handle if capturing else None,
         }
 
 

@@ -9,6 +9,17 @@ _Numbers: TypeAlias = tuple[int, ...]
 
 version: str
 
+class Stream:
+    handle: int
+    device: int
+    _handle: Handle
+    _library: Handle
+    _busy: bool
+    _batch: list[object]
+    _batch_bytes: float
+
+def remember(torch: bool, reader: object, means: object, stream: Stream, /) -> None: ...
+def forget() -> None: ...
 def connect(hooks: dict[str, object], /) -> None: ...
 def run(algorithm: object, stream: object, /, **operands: object) -> Any: ...
 def library_create(options: list[tuple[str, bytes]], /) -> Handle: ...

@@ -3,8 +3,8 @@
 import sys
 import threading
 from collections import deque
-from collections.abc import Collection, Iterable
-from time import monotonic, sleep
+from collections.abc import Iterable
+from time import sleep
 from typing import Any
 
 from . import _core, _library
@@ -12,8 +12,6 @@ from ._errors import invalid
 
 LEGACY, PER_THREAD = 1, 2
 
-# An event costs half as much as a small call, so one event serves a batch of calls.
-_BATCH_ARRAYS, _BATCH_BYTES, _BATCH_SECONDS = 256, 32 << 20, 1e-3
 _POLL_SECONDS = 5e-3
 # Closing a stream waits for the device, so several are closed together.
 _ABANDONED_STREAMS = 8
@@ -22,12 +20,8 @@ _ABANDONED_STREAMS = 8
 table: dict[tuple[int, int], "Stream"] = {}
 
 
-class Stream:
-    """A new, non-blocking CUDA stream. CuPy, PyTorch and Numba streams serve as well."""
-
-    handle: int
-    """The CUstream."""
-    device: int
+class Stream(_core.Stream):
+    """A new, non-blocking CUDA stream: its CUstream is `handle`, and it is on `device`."""
 
     def __init__(self, device: int | None = None) -> None:
         _close_abandoned()
@@ -40,9 +34,7 @@ class Stream:
             self._library, handle, device
         )
         self._owner: object = None  # whose end would destroy the CUDA stream
-        self._busy = False
-        self._batch: list[object] = []
-        self._batch_bytes = self._batch_due = 0.0
+        self._batch = []
         self._sealed: deque[tuple[_core.Handle, list[object]]] = deque()
         self._releasing = threading.Lock()
 
@@ -73,26 +65,9 @@ class Stream:
         """A stream that is known only by its handle may be destroyed once it is waited for."""
         return self.handle <= PER_THREAD or self._owner is not None or type(self) is Stream
 
-    def _hold(self, arrays: list[object], size: float, followers: Iterable["Stream"] = ()) -> None:
-        """Called after each run. Other threads may be doing the same."""
-        self._busy = True
-        self._batch.extend(arrays)
-        self._batch_bytes += size
-        if (
-            self._batch_bytes >= _BATCH_BYTES
-            or len(self._batch) >= _BATCH_ARRAYS
-            or monotonic() >= self._batch_due
-        ):
-            self._seal()
-        for follower in followers:
-            follower.wait(self)
-
     def _seal(self) -> None:
         """Tie the batch to an event. A stream that is being captured has none, and keeps it."""
         batch, self._batch, self._batch_bytes = self._batch, [], 0.0
-        # That handle is another stream on each thread, so no event can serve two calls.
-        if self.handle != PER_THREAD:
-            self._batch_due = monotonic() + _BATCH_SECONDS
         event = _core.event_create(self._handle) if batch else None
         if event is None:
             batch.extend(self._batch)
@@ -169,7 +144,7 @@ def _close_abandoned() -> None:
         _close(keys)
 
 
-_library.on_configure.append(lambda: _close(list(table)))
+_library.on_configure += _core.forget, lambda: _close(list(table))
 
 
 class _Borrowed(Stream):
@@ -217,16 +192,18 @@ def resolve(given: Any, device: int | None) -> Stream:
     return wrap(handle_of(given), device, None if hasattr(given, "__index__") else given)
 
 
-def join(given: Any, layouts: dict[str, Any]) -> tuple[Stream, Collection[Stream]]:
+def join(
+    given: Any, arrays: list[tuple[str, Stream | None, object]]
+) -> tuple[Stream, list[Stream]]:
     """Choose a run's stream, and make it follow those of its arrays.
 
     Also returns the streams that must follow the run in turn. A caller who names the stream orders
     their own later work, but a buffer is always read and freed on its own.
     """
-    first = next((layout[5] for layout in layouts.values() if layout[5]), None)
-    stream = first if first and given is None else resolve(given, first and first.device)
+    first = next((own for _, own, _ in arrays if own), None)
+    stream = first if first and given is None else resolve(given, first.device if first else None)
     others: dict[Stream, bool] = {}
-    for name, (*_, own, keeper) in layouts.items():
+    for name, own, keeper in arrays:
         if own is None and not stream._simulated:
             raise invalid(
                 name, "this array is on the host; copy it to the GPU, as kstitch.buffer does"
@@ -242,7 +219,7 @@ def join(given: Any, layouts: dict[str, Any]) -> tuple[Stream, Collection[Stream
         others[own] = others.get(own, False) or given is None or keeper is None
     # A capture cannot wait for work outside it, which is over by the time of a replay.
     if not others or _core.stream_capturing(stream._handle):
-        return stream, ()
+        return stream, []
     for other in others:
         stream.wait(other)
     return stream, [other for other, follows in others.items() if follows]

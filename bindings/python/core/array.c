@@ -1,0 +1,171 @@
+/* Reading an operand as an array. Python's readers serve every case. The usual one, a contiguous
+ * array of CuPy or PyTorch on the same stream as the last, is read here in a third of the time. */
+#include "binding.h"
+
+#include "dlpack.h"
+
+/* The stream of each library's latest array, which Python's reader has checked and set up. */
+enum { CUPY, TORCH, LIBRARIES };
+static struct {
+  PyObject *reader, *means; /* CuPy's get_current_stream, or PyTorch's exchange table */
+  kst_py_stream_object *stream;
+} recent[LIBRARIES];
+
+static PyObject *remember(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  int library = 0;
+  PyObject *reader = NULL, *means = NULL, *stream = NULL;
+  if (!PyArg_ParseTuple(arguments, "pOOO!", &library, &reader, &means, kst_py.stream_type, &stream))
+    return NULL;
+  PyObject *former[] = {recent[library].reader, recent[library].means,
+                        (PyObject *)recent[library].stream};
+  recent[library].reader = Py_NewRef(reader);
+  recent[library].means = Py_NewRef(means);
+  recent[library].stream = (kst_py_stream_object *)Py_NewRef(stream);
+  for (size_t i = 0; i < Py_ARRAY_LENGTH(former); i++) Py_XDECREF(former[i]);
+  Py_RETURN_NONE;
+}
+
+static PyObject *forget(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
+  for (int library = 0; library < LIBRARIES; library++) {
+    Py_CLEAR(recent[library].reader);
+    Py_CLEAR(recent[library].stream);
+  }
+  Py_RETURN_NONE;
+}
+
+/* These take over `value`. After a failure they give -1, or false. */
+static Py_ssize_t take_number(PyObject *value) {
+  Py_ssize_t number = value ? PyLong_AsSsize_t(value) : -1;
+  Py_XDECREF(value);
+  return number;
+}
+
+static bool take_equal(PyObject *value, PyObject *expected) {
+  Py_XDECREF(value);
+  return value == expected;
+}
+
+/* The binding's type for the array's dtype. NumPy has one object for each scalar dtype. */
+static PyObject *type_of(PyObject *array) {
+  static PyObject *dtypes[16], *types[16];
+  static size_t next;
+  PyObject *dtype = PyObject_GetAttr(array, kst_py.dtype), *type = NULL;
+  if (!dtype) return NULL;
+  for (size_t i = 0; !type && i < Py_ARRAY_LENGTH(dtypes); i++)
+    if (dtypes[i] == dtype) type = Py_NewRef(types[i]);
+  if (!type && (type = PyObject_CallFunctionObjArgs(kst_py.from_dtype, dtype, NULL))) {
+    size_t at = next++ % Py_ARRAY_LENGTH(dtypes);
+    PyObject *former = dtypes[at], *former_type = types[at];
+    dtypes[at] = dtype;
+    types[at] = Py_NewRef(type);
+    dtype = former;
+    Py_XDECREF(former_type);
+  }
+  Py_XDECREF(dtype);
+  return type;
+}
+
+static bool read_cupy(kst_py_leaf *leaf, PyObject *current_stream, kst_py_stream_object *stream,
+                      bool current) {
+  PyObject *array = leaf->value, *data = NULL, *device = NULL;
+  Py_ssize_t count = -1, address = -1;
+  bool plain = take_equal(PyObject_GetAttr(array, kst_py._c_contiguous), Py_True) &&
+               (size_t)take_number(PyObject_GetAttr(array, kst_py.ndim)) <= 1 &&
+               (count = take_number(PyObject_GetAttr(array, kst_py.size))) >= 0 &&
+               (data = PyObject_GetAttr(array, kst_py.data)) &&
+               (address = take_number(PyObject_GetAttr(data, kst_py.ptr))) >= 0 &&
+               (device = PyObject_GetAttr(data, kst_py.device_id)) &&
+               PyLong_AsLong(device) == stream->device;
+  if (plain && !current) {
+    PyObject *found = PyObject_CallFunctionObjArgs(current_stream, device, NULL);
+    Py_ssize_t handle = found ? take_number(PyObject_GetAttr(found, kst_py.ptr)) : -1;
+    plain = (handle ? handle : 1) == stream->cuda_stream;
+    Py_XDECREF(found);
+  }
+  Py_XDECREF(data);
+  Py_XDECREF(device);
+  leaf->address = (void *)address;
+  leaf->count = count;
+  return plain && (leaf->type = type_of(array));
+}
+
+static bool read_torch(kst_py_leaf *leaf, PyObject *table, kst_py_stream_object *stream,
+                       bool current) {
+  const kst_dl_exchange *exchange = kst_py_exchange(table);
+  kst_dl_tensor tensor;
+  if (!exchange || !exchange->export_borrowed ||
+      !take_equal(PyObject_GetAttr(leaf->value, kst_py.requires_grad), Py_False) ||
+      !take_equal(PyObject_CallMethodObjArgs(leaf->value, kst_py.is_neg, NULL), Py_False) ||
+      exchange->export_borrowed(leaf->value, &tensor) < 0)
+    return false;
+  /* A complex tensor could be a lazy conjugate. */
+  if (tensor.device_type != KST_DL_CUDA || tensor.device_id != stream->device || tensor.ndim > 1 ||
+      (tensor.ndim && tensor.strides && tensor.strides[0] != 1) || tensor.code == KST_DL_COMPLEX)
+    return false;
+  leaf->address = (char *)tensor.data + tensor.byte_offset;
+  leaf->count = tensor.ndim ? tensor.shape[0] : 1;
+  void *handle = NULL;
+  if (!current && (exchange->current_stream(KST_DL_CUDA, tensor.device_id, &handle) < 0 ||
+                   (handle ? (Py_ssize_t)handle : 1) != stream->cuda_stream))
+    return false;
+  return (leaf->type = kst_py_name_type(&tensor)) != NULL;
+}
+
+static bool read_quickly(kst_py_leaf *leaf, PyObject *reader, kst_py_reading *reading) {
+  int library = reader == recent[CUPY].reader ? CUPY : TORCH;
+  if (reader != recent[library].reader) return false;
+  /* Another thread could replace these meanwhile. */
+  PyObject *means = Py_NewRef(recent[library].means);
+  kst_py_stream_object *stream = recent[library].stream;
+  leaf->stream = Py_NewRef((PyObject *)stream);
+  bool current = reading->current == leaf->stream && reading->library == library;
+  bool done = (library == CUPY ? read_cupy : read_torch)(leaf, means, stream, current);
+  Py_DECREF(means);
+  if (done) {
+    *reading = (kst_py_reading){reading->given_stream, leaf->stream, library};
+    leaf->keeper = leaf->value;
+  } else {
+    PyErr_Clear();
+    Py_CLEAR(leaf->stream);
+  }
+  return done;
+}
+
+/* Replaces an exception with which a library declined to give its array by one of ours. */
+static void explain(const kst_py_leaf *leaf) {
+  if (!PyErr_ExceptionMatches(PyExc_BufferError)) return;
+  PyObject *kind = NULL, *cause = NULL, *traceback = NULL;
+  PyErr_Fetch(&kind, &cause, &traceback);
+  PyErr_NormalizeException(&kind, &cause, &traceback);
+  const char *name = PyUnicode_AsUTF8AndSize(leaf->name, NULL);
+  if (name) kst_py_refuse(name, "%S", cause);
+  Py_XDECREF(kind);
+  Py_XDECREF(cause);
+  Py_XDECREF(traceback);
+}
+
+static bool read_layout(kst_py_leaf *leaf, PyObject *reader, PyObject *given_stream) {
+  leaf->layout = PyObject_CallFunctionObjArgs(reader, leaf->value, given_stream, NULL);
+  if (!leaf->layout) {
+    explain(leaf);
+    return false;
+  }
+  leaf->type = Py_NewRef(PyTuple_GetItem(leaf->layout, KST_PY_TYPE));
+  leaf->stream = Py_NewRef(PyTuple_GetItem(leaf->layout, KST_PY_ARRAY_STREAM));
+  leaf->keeper = PyTuple_GetItem(leaf->layout, KST_PY_KEEPER);
+  return true;
+}
+
+bool kst_py_read_array(kst_py_leaf *leaf, kst_py_reading *reading) {
+  PyObject *kind = (PyObject *)Py_TYPE(leaf->value);
+  PyObject *reader = Py_XNewRef(PyDict_GetItemWithError(kst_py.readers, kind));
+  if (!reader && !PyErr_Occurred())
+    reader = PyObject_CallFunctionObjArgs(kst_py.find_reader, leaf->value, NULL);
+  bool done = reader && (reader == Py_None || read_quickly(leaf, reader, reading) ||
+                         read_layout(leaf, reader, reading->given_stream));
+  Py_XDECREF(reader);
+  return done;
+}
+
+PyMethodDef kst_py_array_methods[] = {
+    {"remember", remember, METH_VARARGS}, {"forget", forget, METH_NOARGS}, {0}};
