@@ -6,7 +6,6 @@ usage: python.py [calls] [segments]
 float32 items. Both use the host's clock around a wait for the device, and check each result first.
 """
 
-import importlib.util
 import statistics
 import sys
 import time
@@ -21,9 +20,10 @@ import numpy
 
 import kstitch as ks
 
-compute: Any = None
-if importlib.util.find_spec("cuda.compute"):
+try:
     from cuda import compute
+except ImportError:
+    compute = None
 
 ZERO = numpy.zeros(1, "float32")
 Call = Callable[[], Any]

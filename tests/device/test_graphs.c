@@ -161,8 +161,20 @@ static void a_replays_fault_goes_to_its_own_stream_or_nowhere(void **state) {
   assert_ok(kst_stream_synchronize(successor, &error));
 }
 
+static void a_stream_tells_of_its_capture_and_draining_leaves_that_whole(void **state) {
+  kst_stream *stream = make_new_stream(test_library);
+  int32_t during = 0, after = 1;
+  begin_capture(stream, KST_CU_STREAM_CAPTURE_MODE_GLOBAL);
+  assert_int_equal(kst_stream_capturing(stream, &during, NULL), KST_OK);
+  assert_int_equal(kst_stream_drain_context(stream, NULL), KST_OK);
+  end_capture(stream);
+  assert_int_equal(kst_stream_capturing(stream, &after, NULL), KST_OK);
+  assert_true(during && !after);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      device_test(a_stream_tells_of_its_capture_and_draining_leaves_that_whole),
       device_test(reductions_replay_with_new_data_and_offsets),
       device_test(a_first_use_is_captured_in_every_mode_and_outlives_its_handles),
       device_test(replays_and_runs_on_other_streams_do_not_disturb_each_other),

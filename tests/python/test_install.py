@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -18,8 +17,8 @@ def run(*command, **options):
 def test_a_wheel_works_outside_the_checkout_and_finds_pips_nvrtc(tmp_path):
     pytest.importorskip("scikit_build_core")
     nvidia = Path(sysconfig.get_path("purelib"), "nvidia")
-    if not list(nvidia.glob("*/lib/libnvrtc.so.*")) or not shutil.which("cmake"):
-        pytest.skip("needs the packages of requirements.txt, and CMake")
+    if not list(nvidia.glob("*/lib/libnvrtc.so.*")) or not Path("/usr/include/xxhash.h").exists():
+        pytest.skip("needs the packages that scripts/test installs")
     pip, site = (sys.executable, "-m", "pip", "--quiet"), tmp_path / "site"
     # Unoptimised, it builds in a third of the time.
     quick = "--no-build-isolation", "--config-settings=cmake.build-type=Debug"

@@ -63,7 +63,7 @@ class Stream(_core.Stream):
 
     def _surely_exists(self) -> bool:
         """A stream that is known only by its handle may be destroyed once it is waited for."""
-        return self.handle <= PER_THREAD or self._owner is not None or type(self) is Stream
+        return self.handle <= PER_THREAD or self._owner is not None or type(self) is not _Borrowed
 
     def _seal(self) -> None:
         """Tie the batch to an event. A stream that is being captured has none, and keeps it."""
@@ -117,7 +117,7 @@ def _abandoned(key: tuple[int, int]) -> bool:
     stream = table.get(key)
     if stream is None or stream.handle <= PER_THREAD or sys.getrefcount(stream) > _UNSHARED + 1:
         return False
-    if type(stream) is Stream:
+    if type(stream) is not _Borrowed:
         return True
     owner = stream._owner
     return owner is not None and sys.getrefcount(owner) <= _UNSHARED + 1
