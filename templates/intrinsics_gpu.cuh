@@ -94,6 +94,23 @@ KST_DEVICE void store_relaxed(Word *address, unsigned long long value) {
 #endif
 }
 
+// Two such words in one access, aligned to 16 bytes. Each is whole, but they may not be together.
+#if KST_HAS_INDEPENDENT_THREAD_SCHEDULING
+#define KST_RELAXED ".relaxed.gpu.global.v2.u64 "
+#else
+#define KST_RELAXED ".volatile.global.v2.u64 "
+#endif
+KST_DEVICE void load_relaxed_pair(const unsigned long long *from, unsigned long long *to) {
+  asm volatile("ld" KST_RELAXED "{%0, %1}, [%2];"
+               : "=l"(to[0]), "=l"(to[1])
+               : "l"(from)
+               : "memory");
+}
+KST_DEVICE void store_relaxed_pair(unsigned long long *to, const unsigned long long *from) {
+  asm volatile("st" KST_RELAXED "[%0], {%1, %2};" ::"l"(to), "l"(from[0]), "l"(from[1]) : "memory");
+}
+#undef KST_RELAXED
+
 // Goes in every loop that waits for another block or warp, to let that one run.
 KST_DEVICE void pause() {
 #if KST_HAS_INDEPENDENT_THREAD_SCHEDULING

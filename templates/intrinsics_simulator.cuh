@@ -80,6 +80,13 @@ KST_DEVICE void store_relaxed(Word *address, unsigned long long value) {
   kst_link->yield(KST_YIELD_PUBLISH);
 }
 
+KST_DEVICE void load_relaxed_pair(const unsigned long long *from, unsigned long long *to) {
+  for (int i = 0; i < 2; i++) to[i] = load_relaxed(from + i);
+}
+KST_DEVICE void store_relaxed_pair(unsigned long long *to, const unsigned long long *from) {
+  for (int i = 0; i < 2; i++) store_relaxed(to + i, from[i]);
+}
+
 KST_DEVICE void pause() { kst_link->yield(KST_YIELD_PAUSE); }
 
 } // namespace kst

@@ -29,37 +29,54 @@ KST_DEVICE unsigned take_tile(const kst_pass &p) {
 
 template <class T>
 struct node {
-  static constexpr int count = words<T>::count;
+  static constexpr int pairs = (sizeof(T) + 7) / 8;
+  union padded {
+    T value;
+    unsigned word[pairs][2];
+  };
   tagged *word;
 
   KST_DEVICE node(const kst_pass &p, unsigned index)
-      : word((tagged *)p.counters + (KST_TICKET_WORDS + index * count)) {}
+      : word((tagged *)p.counters + (KST_TICKET_WORDS + index * (int)KST_NODE_WORDS(sizeof(T)))) {}
 
   KST_DEVICE void post(unsigned epoch, const T &value) const {
-    words<T> both;
-    both.word[count - 1] = 0;
+    padded both;
+    both.word[pairs - 1][0] = both.word[pairs - 1][1] = 0;
     both.value = value;
-    KST_EACH(w, count) store_relaxed(word + w, (tagged)epoch << 32 | both.word[w]);
+    KST_EACH(w, pairs) {
+      const tagged tag = (tagged)epoch << 32,
+                   pair[] = {tag | both.word[w][0], tag | both.word[w][1]};
+      store_relaxed_pair(word + 2 * w, pair);
+    }
   }
 
   // The whole warp loops as one, which needs no independent scheduling of its lanes.
   KST_DEVICE T await(unsigned epoch, bool wanted, const T &otherwise) const {
-    words<T> both;
+    padded both;
     both.value = otherwise;
 #pragma unroll 1
     for (;; pause()) {
       if (wanted) {
         wanted = false;
-        KST_EACH(w, count) {
-          tagged seen = load_relaxed(word + w);
-          both.word[w] = (unsigned)seen;
-          wanted |= (unsigned)(seen >> 32) != epoch;
+        KST_EACH(w, pairs) {
+          tagged pair[2];
+          load_relaxed_pair(word + 2 * w, pair);
+          KST_EACH(half, 2) {
+            both.word[w][half] = (unsigned)pair[half];
+            wanted |= (unsigned)(pair[half] >> 32) != epoch;
+          }
         }
       }
       if (!ballot(wanted)) return both.value;
     }
   }
 };
+
+// A group's first row holds its tiles' summaries. Its second holds the fold of all earlier
+// clusters, and then each earlier group of its cluster. Those are copies: if all tiles polled one
+// row, they would queue for it.
+KST_DEVICE unsigned tiles_row(unsigned group) { return KST_CARRY_NODES + group * KST_GROUP_NODES; }
+KST_DEVICE unsigned groups_row(unsigned group) { return tiles_row(group) + KST_GROUP_TILES; }
 
 // Gives each warp the fold of the summaries of all warps before it, in the whole run.
 //
@@ -68,15 +85,18 @@ struct node {
 // clusters wait for each other in a chain, and they are too long for that to cost anything.
 template <class Op, int Threads, class T>
 KST_DEVICE maybe<T> look_back(const kst_pass &p, const slots &s, unsigned tile, const T &summary) {
-  constexpr int warps = Threads / 32;
+  constexpr int warps = Threads / 32, groups_ahead = 4;
   enum { groups_before, tiles_before, warps_through };
   auto &folds = shared<T[warps_through + warps]>();
   const int lane = lane_index(), warp = warp_in_block();
-  const unsigned group = tile / KST_GROUP_TILES, cluster = group / KST_CLUSTER_GROUPS;
+  const unsigned group = tile / KST_GROUP_TILES, last_group = (block_count() - 1) / KST_GROUP_TILES;
   const int in_group = tile % KST_GROUP_TILES, in_cluster = group % KST_CLUSTER_GROUPS;
-  const unsigned tile_node = KST_CARRY_NODES + tile;
-  const unsigned cluster_node = KST_CARRY_NODES + (block_count() + 31) / 32 * 32 + 32 * cluster;
-  const bool last = tile == block_count() - 1, after_groups = group || p.follows;
+  const bool last = tile == block_count() - 1, ends_group = in_group == KST_GROUP_TILES - 1;
+  const bool after_groups = group || p.follows;
+  // The items have pushed the nodes out of L2, and a poll that misses queues behind them.
+  if (!in_group && !thread_index() && group + groups_ahead <= last_group)
+    prefetch_bytes(node<T>(p, tiles_row(group + groups_ahead)).word,
+                   KST_GROUP_NODES * KST_NODE_WORDS(sizeof(T)) * sizeof(tagged));
   if (lane == 0) folds[warps_through + warp] = summary;
   sync_block();
 
@@ -87,17 +107,23 @@ KST_DEVICE maybe<T> look_back(const kst_pass &p, const slots &s, unsigned tile, 
                                  ~lanes_through(warps - 1));
     if (lane < warps) folds[warps_through + lane] = own;
     own = shuffle(own, warps - 1);
-    if (lane == 0 && !last) node<T>(p, tile_node).post(p.epoch, own);
-    T tiles = node<T>(p, tile_node - in_group + lane).await(p.epoch, lane < in_group, own);
+    const node<T> theirs(p, tiles_row(group) + lane);
+    if (lane == in_group && !last) theirs.post(p.epoch, own);
+    T tiles = theirs.await(p.epoch, lane < in_group, own);
     tiles = warp_scan<Op>(s, tiles, ~lanes_through(in_group));
-    if (lane == 31 && in_group == 31)
-      node<T>(p, cluster_node + 1 + in_cluster).post(p.epoch, tiles);
     if (lane == in_group - 1) folds[tiles_before] = tiles;
+    if (ends_group) {
+      tiles = shuffle(tiles, KST_GROUP_TILES - 1);
+      const unsigned later = group - in_cluster + lane;
+      if (lane > in_cluster && lane < KST_CLUSTER_GROUPS && later <= last_group)
+        node<T>(p, groups_row(later) + 1 + in_cluster).post(p.epoch, tiles);
+    }
   }
   if (warp == 1 % warps && after_groups) {
-    const bool carried = !cluster && !lane, opens = !cluster && !p.follows;
+    const bool first_cluster = group < KST_CLUSTER_GROUPS;
+    const bool carried = first_cluster && !lane, opens = first_cluster && !p.follows;
     const unsigned epoch = p.epoch - carried;
-    T groups = node<T>(p, carried ? epoch % 2 : cluster_node + lane)
+    T groups = node<T>(p, carried ? epoch % 2 : groups_row(group) + lane)
                    .await(epoch, lane >= opens && lane <= in_cluster, summary);
     groups = warp_scan<Op>(s, groups, ~lanes_through(in_cluster) | 2 * opens);
     if (lane == in_cluster) folds[groups_before] = groups;
@@ -108,11 +134,13 @@ KST_DEVICE maybe<T> look_back(const kst_pass &p, const slots &s, unsigned tile, 
   if (after_groups && in_group) prefix.value = Op::call(s, prefix.value, folds[tiles_before]);
   if (warp) absorb<Op>(s, prefix, folds[warps_through + warp - 1]);
 
-  const bool closes = last ? p.followed : in_group == 31 && in_cluster == KST_CLUSTER_GROUPS - 1;
-  if (closes && thread_index() == Threads - 1) {
+  // The next launch, or each group of the next cluster, is told the fold through this tile.
+  const bool closes = last ? p.followed : ends_group && in_cluster == KST_CLUSTER_GROUPS - 1;
+  if (closes && warp == warps - 1 &&
+      lane < (last ? 1 : lesser<unsigned>(last_group - group, KST_CLUSTER_GROUPS))) {
     maybe<T> through = prefix;
     absorb<Op>(s, through, summary);
-    node<T>(p, last ? p.epoch % 2 : cluster_node + 32).post(p.epoch, through.value);
+    node<T>(p, last ? p.epoch % 2 : groups_row(group + 1 + lane)).post(p.epoch, through.value);
   }
   return prefix;
 }

@@ -11,10 +11,16 @@ typedef struct kst_pass {
   uint8_t follows, followed; /* another launch, whose epoch is one less or one more */
 } kst_pass;
 
-/* The counters hold the ticket, and then nodes with a word for each 4 bytes of a summary: two
- * carries between launches, each tile's, and for each cluster one for all before it and one for
- * each of its groups. */
-enum { KST_TICKET_WORDS = 16, KST_CARRY_NODES = 32, KST_GROUP_TILES = 32, KST_CLUSTER_GROUPS = 31 };
+/* The counters hold the ticket, two nodes that carry between launches, and two rows of 32 nodes for
+ * each group. A node has a word for each 4 bytes of a summary, and fills whole sectors. */
+enum {
+  KST_TICKET_WORDS = 16,
+  KST_CARRY_NODES = 4,
+  KST_GROUP_TILES = 32,
+  KST_GROUP_NODES = 64,
+  KST_CLUSTER_GROUPS = 31
+};
+#define KST_NODE_WORDS(size) (((size) + 15) / 16 * 4)
 
 /* Staged items of that size are padded with so many more after each 2^KST_STAGE_SHIFT, so that
  * neither the lanes' strips nor consecutive items share a bank. */

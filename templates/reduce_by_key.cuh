@@ -29,8 +29,6 @@ KST_DEVICE void reduce_by_key(const kst_select_parameters &p, const slots &s) {
   using Strip = strip<Spec::strip_items>;
   constexpr int n = Strip::items;
   const span<Threads, Items> own(p.pass, 0, p.pass.count);
-  own.template prefetch<input>(s);
-  own.template prefetch<typename Spec::keys>(s);
   auto &staged_keys = stage<K, Threads, Items>::of_warp(own.warp);
   auto &folds = stage<T, Threads, Items, 1>::of_warp(own.warp);
   auto &places = stage < uint16, Threads, Spec::measures ? Items : 0, 2 > ::of_warp(own.warp);

@@ -1,6 +1,6 @@
 // scan and segmented_scan. They differ only in which items are heads, where the fold starts afresh.
+#include "marks.cuh"
 #include "running.cuh"
-#include "scan.h"
 
 namespace kst {
 
@@ -20,9 +20,7 @@ struct scan_segments {
     return clamp<int64>(Offsets::read(s, p.segments), 0, p.pass.count);
   }
   static KST_DEVICE unsigned heads(const kst_scan_parameters &p, int64 position) {
-    unsigned at = (unsigned)(position - p.pass.origin);
-    tagged word = ((const tagged *)p.pass.marks)[at / 32];
-    return (unsigned)(word >> 32) == p.pass.epoch ? (unsigned)word >> at % 32 : 0;
+    return marks_from(p.pass, position);
   }
 };
 
@@ -34,85 +32,6 @@ struct scan_segments<absent> : one_segment {
     return next < 32 ? p.pattern << next : 0;
   }
 };
-
-// How many offsets lie before `position`.
-template <class Offsets>
-KST_DEVICE int64 offsets_before(const kst_scan_parameters &p, const slots &s, int64 position) {
-  int64 low = 0, high = p.segments + 1;
-#pragma unroll 1
-  while (low < high) {
-    int64 middle = (low + high) >> 1;
-    if ((int64)Offsets::read(s, middle) < position)
-      low = middle + 1;
-    else
-      high = middle;
-  }
-  return low;
-}
-
-// Gathers the bits of each word among a warp's places, which are in order. Only its first and last
-// words can be another warp's too, and so need atomics.
-template <int N>
-KST_DEVICE void set_marks(const kst_pass &p, const slots &s, const unsigned (&places)[N]) {
-  unsigned bits[N], word[N + 1], heads = 0;
-  KST_EACH(k, N) bits[k] = 1u << places[k] % 32, word[k] = places[k] / 32;
-  const unsigned before = shuffle_up(word[N - 1], 1), after = shuffle_down(word[0], 1);
-  KST_EACH(k, N) heads |= (word[k] != (k ? word[k ? k - 1 : 0] : before)) << k;
-  word[N] = lane_index() < 31 ? after : ~0u;
-  maybe<unsigned> carry;
-  scan_strips<built_in::bit_or<unsigned>>(s, bits, 0, heads, {}, carry);
-
-  const unsigned first = shuffle(word[0], 0), last = shuffle(word[N - 1], 31);
-  const unsigned count = (unsigned)(p.end - p.origin) / 32;
-  const auto marks = (tagged *)p.marks;
-  unsigned first_bits = 0;
-  KST_EACH(k, N) {
-    if (word[k] == first) first_bits = bits[k];
-    if (word[k] != word[k + 1] && word[k] != first && word[k] != last && word[k] < count)
-      marks[word[k]] = (tagged)p.epoch << 32 | bits[k];
-  }
-  auto share = [&](unsigned index, unsigned own) {
-    lift_to_epoch(marks + index, p.epoch);
-    atomicOr(marks + index, (tagged)own);
-  };
-  if (word[0] == first && word[N] != first && first < count) share(first, first_bits);
-  if (lane_index() == 31 && last < count) share(last, bits[N - 1]);
-}
-
-// Even if the offsets are out of order, the launches' ranges leave none of them unchecked.
-template <class Spec, int Threads, int Items>
-KST_DEVICE void mark_heads(const kst_scan_parameters &p, const slots &s) {
-  using offsets = typename Spec::offsets;
-  using Strip = strip<Items>;
-  const bool ends = lane_index() % 2;
-  int64 bound = ends ? p.segments + 1 : 0;
-  if (ends ? p.pass.followed : p.pass.follows)
-    bound = offsets_before<offsets>(p, s, ends ? p.pass.end : p.pass.origin);
-  const int64 from = shuffle(bound, 0) & -Items, to = shuffle(bound, 1);
-
-  if (block_index() == 0 && thread_index() < 2 &&
-      (uint64)offsets::read(s, ends ? p.segments : 0) > (uint64)p.pass.count)
-    report(s, KST_FAULT_OFFSETS_OUTSIDE);
-#pragma unroll 1
-  for (int64 batch = from + warp_index<Threads>() * 32 * Items; batch < to;
-       batch += block_count() * Threads * Items) {
-    const int64 i = batch + lane_index() * Items;
-    const unsigned live = Strip::below((int)lesser<int64>(to - i, Items));
-    typename offsets::value given[Items], previous;
-    if (live) previous = offsets::read(s, greater<int64>(i - 1, 0));
-    offsets::template load<Strip>(s, i, live, given);
-    bool decreases = false;
-    unsigned places[Items];
-    KST_EACH(k, Items) places[k] = ~0u;
-    KST_EACH_LIVE(k) {
-      decreases |= given[k] < previous;
-      previous = given[k];
-      places[k] = (unsigned)lesser<uint64>((uint64)given[k] - p.pass.origin, ~0u);
-    }
-    if (decreases) report(s, KST_FAULT_OFFSETS_DECREASE);
-    set_marks(p.pass, s, places);
-  }
-}
 
 // An operator as a scan uses it. `conclude` is told where the fold ends.
 template <class Spec, bool Measures = Spec::measures>

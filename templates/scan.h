@@ -7,3 +7,5 @@ typedef struct kst_scan_parameters {
   uint32_t pattern; /* the heads among 32 items, of which the first is one */
   int64_t segments; /* with offsets */
 } kst_scan_parameters;
+
+enum { KST_MARK_WINDOW = 512 }; /* words of marks that a warp gathers at once */

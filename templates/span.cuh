@@ -19,7 +19,7 @@ struct span {
   KST_DEVICE int index_of(int64 position) const {
     return (int)clamp<int64>(position - origin, 0, +length);
   }
-  // Later rounds' items are then on their way during the first.
+  // Later rounds' items are then on their way during the first. It pays where all are written.
   template <class Input>
   KST_DEVICE void prefetch(const slots &s) const {
     if (lane_index() == 0 && origin >= 0) Input::prefetch(s, origin, length);

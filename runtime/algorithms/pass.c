@@ -1,10 +1,9 @@
 #include "algorithms/pass.h"
 
 enum {
-  MOST_STAGED = 1280,    /* bytes of an item: 32 of them must leave room in 48 KiB */
-  MOST_NODES = 1 << 21,  /* counters of one launch, which bounds its tiles */
-  MOST_MARKED = 1 << 27, /* positions of one launch that has marks */
-  CLUSTER_TILES = KST_GROUP_TILES * KST_CLUSTER_GROUPS
+  MOST_STAGED = 1280,      /* bytes of an item: 32 of them must leave room in 48 KiB */
+  MOST_COUNTERS = 1 << 21, /* in the nodes of one launch */
+  MOST_MARKED = 1 << 27    /* positions of one launch that has marks */
 };
 
 void kst_pass_add_input(kst_pass_sizes *sizes, const kst_iterator *input, size_t held) {
@@ -14,7 +13,8 @@ void kst_pass_add_input(kst_pass_sizes *sizes, const kst_iterator *input, size_t
 }
 
 static int strip_items(const kst_pass_sizes *sizes) {
-  return kst_items_within(32, sizes->held, sizes->one_round ? 32 : 16);
+  int registers = sizes->one_round ? 32 : 16;
+  return kst_items_within(registers, sizes->held, registers);
 }
 
 kst_status kst_pass_declare(kst_spec *spec, const kst_pass_sizes *sizes, kst_error *error) {
@@ -31,10 +31,11 @@ kst_status kst_pass_declare(kst_spec *spec, const kst_pass_sizes *sizes, kst_err
  * the less the waits cost. Shared memory holds them, and a few rounds of strips fill it. */
 void kst_pass_tune(const kst_pass_sizes *sizes, const char *name, const kst_traits *traits,
                    kst_tuning *tuning) {
+  /* In bytes for each thread. */
   size_t budget = traits->smem_per_sm >= 96 << 10 ? 140 : 70;
   size_t strip = strip_items(sizes), rounds = kst_min(32 * budget / (strip * sizes->staged), 4);
   int items = (int)(strip * (sizes->one_round ? 1 : kst_max(rounds, 1)));
-  size_t registers = 32 + strip * sizes->held + (sizes->summary > 16 ? sizes->summary : 0);
+  size_t registers = 24 + strip * sizes->held + (sizes->summary > 16 ? sizes->summary : 0);
   kst_tuning_add(
       tuning, traits,
       (kst_appetite){name, 256, items, registers, items * sizes->staged + 3 * sizes->summary});
@@ -43,16 +44,18 @@ void kst_pass_tune(const kst_pass_sizes *sizes, const char *name, const kst_trai
 kst_status kst_pass_run(kst_call *call, const kst_pass_sizes *sizes, kst_pass_work work,
                         kst_pass *pass, kst_error *error) {
   const kst_kernel_tuning *kernel = &call->loaded->tuning.kernels[0];
-  uint64_t tile = (uint64_t)kernel->threads * kernel->items,
-           words = kst_divide_up(sizes->summary, 4);
+  uint64_t tile = (uint64_t)kernel->threads * kernel->items;
   uint32_t skew = kst_call_skew(call, work.aligned);
   uint64_t left = kst_max(kst_divide_up(work.positions + skew, tile), 1);
-  uint64_t chunk = kst_min(call->loaded->chunk, work.prelude ? MOST_MARKED : UINT64_MAX);
-  uint64_t most = kst_max(kst_min(chunk / tile, MOST_NODES / words), 1);
-  /* Launches of one size, so that none is a mere tail. */
+
+  /* Launches are of one size, so that none is a mere tail. */
+  uint64_t words = KST_NODE_WORDS(sizes->summary);
+  uint64_t most = MOST_COUNTERS / (KST_GROUP_NODES * words) * KST_GROUP_TILES;
+  most = kst_min(most, kst_max(call->loaded->chunk / tile, 1));
+  if (work.prelude) most = kst_min(most, MOST_MARKED / tile);
   uint64_t tiles = kst_divide_up(left, kst_divide_up(left, most));
 
-  uint64_t nodes = KST_CARRY_NODES + 32 * (kst_divide_up(tiles, 32) + tiles / CLUSTER_TILES + 1);
+  uint64_t nodes = KST_CARRY_NODES + KST_GROUP_NODES * kst_divide_up(tiles, KST_GROUP_TILES);
   uint64_t own = left > 1 ? KST_TICKET_WORDS + nodes * words : 0;
   KST_TRY(
       kst_call_reserve(call, (kst_needs){0, own + (work.prelude ? tiles * tile / 32 : 0)}, error));

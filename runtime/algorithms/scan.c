@@ -43,7 +43,10 @@ static kst_status declare_segmented(kst_spec *spec, kst_node *root, kst_error *e
 static void tune(const kst_spec *spec, const kst_traits *traits, kst_tuning *tuning) {
   const form *self = spec->form;
   kst_pass_tune(&self->sizes, spec->algorithm->name, traits, tuning);
-  if (self->offsets) kst_tuning_add(tuning, traits, (kst_appetite){"mark_heads", 256, 8, 40});
+  if (self->offsets)
+    kst_tuning_add(
+        tuning, traits,
+        (kst_appetite){"mark_heads", 256, 8, 48, (KST_MARK_WINDOW + 1) * sizeof(uint32_t)});
 }
 
 static kst_status mark_heads(kst_call *call, kst_pass *pass, kst_error *error) {

@@ -1,0 +1,110 @@
+// Turns offsets into marks: a tagged word for each 32 positions of a launch, with a bit for each
+// position at which a segment starts. The work is divided by offsets, not by items.
+#include "look_back.cuh"
+#include "scan.h"
+
+namespace kst {
+
+// The marks of this position and the rest of its word.
+KST_DEVICE unsigned marks_from(const kst_pass &p, int64 position) {
+  const unsigned at = (unsigned)(position - p.origin);
+  const tagged word = ((const tagged *)p.marks)[at / 32];
+  return (unsigned)(word >> 32) == p.epoch ? (unsigned)word >> at % 32 : 0;
+}
+
+// A word that no other thread may mark needs no atomics.
+KST_DEVICE void add_marks(const kst_pass &p, unsigned index, unsigned bits, bool alone) {
+  if (index >= (unsigned)(p.end - p.origin) / 32) return;
+  tagged *word = (tagged *)p.marks + index;
+  if (alone) {
+    *word = (tagged)p.epoch << 32 | bits;
+  } else {
+    lift_to_epoch(word, p.epoch);
+    atomicOr(word, (tagged)bits);
+  }
+}
+
+// How many offsets lie before `position`.
+template <class Offsets>
+KST_DEVICE int64 offsets_before(const kst_scan_parameters &p, const slots &s, int64 position) {
+  int64 low = 0, high = p.segments + 1;
+#pragma unroll 1
+  while (low < high) {
+    int64 middle = (low + high) >> 1;
+    if ((int64)Offsets::read(s, middle) < position)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+// A warp checks a batch of offsets, and gathers their bits in a window of shared memory. Offsets
+// that lie too far apart for that are few, and go straight to their words.
+template <class Offsets, class Strip>
+KST_DEVICE void mark_batch(const kst_pass &p, const slots &s, unsigned *window, int64 batch,
+                           int low, int high) {
+  auto place_of = [&](typename Offsets::value offset) {
+    return (unsigned)offset - (unsigned)p.origin;
+  };
+  const int at = lane_index() * Strip::items;
+  const unsigned first = place_of(Offsets::read(s, batch + low)) / 32;
+  const unsigned last = place_of(Offsets::read(s, batch + high - 1)) / 32;
+  const auto previous = Offsets::read(s, greater<int64>(batch + lesser(at, high) - 1, 0));
+  const unsigned loaded = Strip::below(high - at);
+  unsigned live = Strip::between(low - at, high - at), decreases = 0;
+  typename Offsets::value offsets[Strip::items];
+  Offsets::template load<Strip>(s, batch + at, loaded, offsets);
+  KST_EACH(k, Strip::items) {
+    if (offsets[k] < (k ? offsets[k ? k - 1 : 0] : previous)) decreases |= 1u << k;
+  }
+  if (decreases & loaded) report(s, KST_FAULT_OFFSETS_DECREASE);
+
+  const unsigned reach = last - first;
+  if (reach >= KST_MARK_WINDOW) {
+#pragma unroll 1
+    for (int i = low + lane_index(); i < high; i += 32) {
+      const unsigned place = place_of(Offsets::read(s, batch + i));
+      add_marks(p, place / 32, 1u << place % 32, false);
+    }
+    return;
+  }
+#pragma unroll 1
+  for (unsigned i = lane_index(); i <= reach; i += 32) window[i] = 0;
+  sync_warp();
+  keep_whole(live);
+  KST_EACH(k, Strip::items) {
+    // A spare word after the window takes the others, which costs less than a branch.
+    const unsigned place = live >> k & 1 ? place_of(offsets[k]) - 32 * first : ~0u;
+    atomicOr(window + lesser<unsigned>(place / 32, KST_MARK_WINDOW), 1u << place % 32);
+  }
+  sync_warp();
+#pragma unroll 1
+  for (unsigned i = lane_index(); i <= reach; i += 32)
+    if (window[i]) add_marks(p, first + i, window[i], i && i != reach);
+}
+
+// Even if the offsets are out of order, the launches' ranges leave none of them unchecked.
+template <class Spec, int Threads, int Items>
+KST_DEVICE void mark_heads(const kst_scan_parameters &p, const slots &s) {
+  using offsets = typename Spec::offsets;
+  const bool ends = lane_index() % 2;
+  int64 bound = ends ? p.segments + 1 : 0;
+  if (ends ? p.pass.followed : p.pass.follows)
+    bound = offsets_before<offsets>(p, s, ends ? p.pass.end : p.pass.origin);
+  const int64 from = shuffle(bound, 0), to = shuffle(bound, 1);
+  if (block_index() == 0 && thread_index() < 2 &&
+      (uint64)offsets::read(s, ends ? p.segments : 0) > (uint64)p.pass.count)
+    report(s, KST_FAULT_OFFSETS_OUTSIDE);
+  if (from >= to) return;
+
+  auto &window = pinned(shared<unsigned[Threads / 32][KST_MARK_WINDOW + 1]>()[warp_in_block()]);
+#pragma unroll 1
+  for (int64 batch = (from & -Items) + warp_index<Threads>() * 32 * Items; batch < to;
+       batch += block_count() * Threads * Items)
+    mark_batch<offsets, strip<Items>>(p.pass, s, window, batch,
+                                      (int)greater<int64>(from - batch, 0),
+                                      (int)lesser<int64>(to - batch, 32 * Items));
+}
+
+} // namespace kst
