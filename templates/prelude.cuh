@@ -3,6 +3,7 @@
 //
 // A snippet may redefine these macros: the stitcher restores each from its #define here, which must
 // therefore be on one line and, but for the KST_ ones, hold for every compiler.
+#include "promotion.cuh"
 
 typedef signed char int8_t, int8, int_least8_t, int_fast8_t;
 typedef short int16_t, int16, int_least16_t;
@@ -11,7 +12,7 @@ typedef long int64_t, int64, int_least64_t, int_fast16_t, int_fast32_t, int_fast
 typedef long intptr_t, intmax_t, ptrdiff_t;
 typedef unsigned char uint8_t, uint8, uint_least8_t, uint_fast8_t;
 typedef unsigned short uint16_t, uint16, uint_least16_t;
-typedef unsigned uint32_t, uint32, uint_least32_t;
+typedef unsigned uint32_t, uint32, uint_least32_t, uint;
 typedef unsigned long uint64_t, uint64, uint_least64_t, uint_fast16_t, uint_fast32_t, uint_fast64_t;
 typedef unsigned long uintptr_t, uintmax_t, size_t;
 typedef float float32;
@@ -135,7 +136,8 @@ using ::expm1; using ::fabs; using ::floor; using ::fma; using ::fmax; using ::f
 using ::frexp; using ::hypot; using ::isfinite; using ::isinf; using ::isnan; using ::ldexp;
 using ::lgamma; using ::log; using ::log10; using ::log1p; using ::log2; using ::max; using ::min;
 using ::nextafter; using ::pow; using ::rint; using ::round; using ::signbit; using ::sin;
-using ::sinh; using ::sqrt; using ::tan; using ::tanh; using ::tgamma; using ::trunc;
+using ::sinh; using ::sqrt; using ::tan; using ::tanh; using ::tgamma; using ::trunc; using ::fdim;
+using ::llrint; using ::llround; using ::lrint; using ::lround; using ::modf; using ::remainder;
 // clang-format on
 } // namespace std
 
@@ -290,6 +292,25 @@ struct kst_limits<T, decltype(void(T() % 2))> {
   }
   static KST_DEVICE constexpr T highest() { return T(~(uint64_t)lowest()); }
 };
+
+namespace std {
+// For the language's own types, which leaves out the 16-bit floats.
+template <class T>
+struct numeric_limits {
+  static constexpr bool is_integer = T(0.5) == T(0.25), is_signed = T(-1) < T(1);
+  static constexpr bool has_infinity = !is_integer, has_quiet_NaN = !is_integer;
+
+  static KST_DEVICE constexpr T pick(T whole, double single, double twice) {
+    return is_integer ? whole : T(sizeof(T) == 4 ? single : twice);
+  }
+  static KST_DEVICE constexpr T min() { return pick(kst_limits<T>::lowest(), FLT_MIN, DBL_MIN); }
+  static KST_DEVICE constexpr T max() { return pick(kst_limits<T>::highest(), FLT_MAX, DBL_MAX); }
+  static KST_DEVICE constexpr T lowest() { return pick(min(), -FLT_MAX, -DBL_MAX); }
+  static KST_DEVICE constexpr T epsilon() { return pick(0, FLT_EPSILON, DBL_EPSILON); }
+  static KST_DEVICE constexpr T infinity() { return pick(0, INFINITY, INFINITY); }
+  static KST_DEVICE constexpr T quiet_NaN() { return pick(0, NAN, NAN); }
+};
+} // namespace std
 
 // Bits -------------------------------------------------------------------------------------------
 

@@ -338,6 +338,54 @@ static void arithmetic_limits_and_constants_are_the_hosts(void **state) {
   }
 }
 
+static const char mixed_calls[] =
+    "#include <limits>\n"
+    "template <class T> constexpr bool is(T *, T *) { return true; }\n"
+    "#define GIVES(T, call) static_assert(is((T *)0, (decltype(call) *)0), #call);\n"
+    "#define UNARY(f) GIVES(double, f(1)) GIVES(double, f(1UL)) GIVES(float, f(float16()))\n"
+    "#define BINARY(f) GIVES(double, f(1.f, 1.0)) GIVES(double, f(1, 1)) GIVES(double, f(1L, 1.f))"
+    " GIVES(float, f(bfloat16(), 1.f))\n"
+    "UNARY(acos) UNARY(acosh) UNARY(asin) UNARY(asinh) UNARY(atan) UNARY(atanh) UNARY(cbrt)\n"
+    "UNARY(ceil) UNARY(cos) UNARY(cosh) UNARY(erf) UNARY(erfc) UNARY(exp) UNARY(exp10)\n"
+    "UNARY(exp2) UNARY(expm1) UNARY(fabs) UNARY(floor) UNARY(lgamma) UNARY(log) UNARY(log10)\n"
+    "UNARY(log1p) UNARY(log2) UNARY(rint) UNARY(round) UNARY(rsqrt) UNARY(sin) UNARY(sinh)\n"
+    "UNARY(std::sqrt) UNARY(tan) UNARY(tanh) UNARY(tgamma) UNARY(trunc) GIVES(long, lround(1))\n"
+    "BINARY(atan2) BINARY(copysign) BINARY(fdim) BINARY(fmax) BINARY(fmin) BINARY(fmod)\n"
+    "BINARY(hypot) BINARY(nextafter) BINARY(std::pow) BINARY(remainder)\n"
+    "GIVES(float, max(1.f, 0)) GIVES(long, min(1L, 0)) GIVES(long long, max(1L, 1LL))\n"
+    "GIVES(int, max(uint8(), uint8())) GIVES(float, min(float16(), 0)) GIVES(float, pow(1.f, 2))\n"
+    "template <class T, class L = std::numeric_limits<T>> constexpr bool has(T a, T b, T c, T d) "
+    "{\n"
+    "  return L::lowest() == a && L::min() == b && L::max() == c && L::epsilon() == d;\n"
+    "}\n"
+    "static_assert(has<int8>(-128, -128, 127, 0) && has<uint64>(0, 0, UINT64_MAX, 0), \"\");\n"
+    "static_assert(has(-FLT_MAX, FLT_MIN, FLT_MAX, FLT_EPSILON) && has<bool>(0, 0, 1, 0), \"\");\n"
+    "static_assert(has(-DBL_MAX, DBL_MIN, DBL_MAX, DBL_EPSILON), \"\");\n"
+    "made f(given x) {\n"
+    "  return {{fmax(x.real, 0.1), max(x.real, 0), (double)(min(x.whole, 0) + 9),\n"
+    "           (double)(max(x.whole, 0) % 10), sqrt(x.whole / x.whole * 16), fma(x.real, 2, "
+    "0.1),\n"
+    "           fmod(x.whole, 2.f), ldexp((uint)3, 2), double(isnan(x.whole) + "
+    "isfinite(x.whole)),\n"
+    "           std::numeric_limits<float>::infinity(),\n"
+    "           (double)isnan(std::numeric_limits<double>::quiet_NaN())}};\n"
+    "}\n";
+#define MIXED_CALLS                                                                                \
+  mixed_calls, {"types.given.real", "float32"}, {"types.given.whole", "int64"}, {                  \
+    "types.made.all", "float64[11]"                                                                \
+  }
+
+static void functions_take_integers_and_mixed_types_as_in_cmath(void **state) {
+  const struct {
+    float real;
+    int64_t whole;
+  } given[] = {{-2, INT64_MAX}, {3, -16777217}};
+  const double expected[][11] = {{0.1, 0, 9, 7, 4, -4 + 0.1, 0, 12, 1, INFINITY, 1},
+                                 {3, 3, -16777208, 0, 4, 6 + 0.1, -1, 12, 1, INFINITY, 1}};
+  assert_memory_equal(apply(make_plan(test_stream, MAP(MIXED_CALLS)), given, KST_COUNT(given)),
+                      expected, sizeof expected);
+}
+
 /* NVRTC -----------------------------------------------------------------------------------------
  */
 
@@ -371,6 +419,7 @@ static void check_instructions(const char *cuda, const char *target) {
   assert_int_equal(strstr(ptx, "cvt.rn.bf16.f32") != NULL, strcmp(target, "compute_80") >= 0);
   assert_contains(ptx_of(library, target, PROBE(BIT_FUNCTIONS)), "popc.b64");
   assert_contains(ptx_of(library, target, PROBE(ARITHMETIC)), "div.rn.f64");
+  assert_contains(ptx_of(library, target, PROBE(MIXED_CALLS)), "max.f64");
   static const char *const types[] = {"uint32", "uint64"};
   for (size_t i = 0; i < KST_COUNT(types); i++)
     assert_contains(ptx_of(library, target,
@@ -396,6 +445,7 @@ int main(void) {
       device_test(sixteen_bit_floats_round_once_to_nearest_even),
       device_test(bit_functions_work_in_the_width_of_their_argument),
       device_test(arithmetic_limits_and_constants_are_the_hosts),
+      device_test(functions_take_integers_and_mixed_types_as_in_cmath),
       device_test(nvrtc_10_uses_funnel_shifts_and_hardware_conversions),
       device_test(nvrtc_12_uses_funnel_shifts_and_hardware_conversions),
       device_test(nvrtc_13_uses_funnel_shifts_and_hardware_conversions),
