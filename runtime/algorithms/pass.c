@@ -51,9 +51,9 @@ kst_status kst_pass_run(kst_call *call, const kst_pass_sizes *sizes, kst_pass_wo
   /* Launches are of one size, so that none is a mere tail. */
   uint64_t words = KST_NODE_WORDS(sizes->summary);
   uint64_t most = MOST_COUNTERS / (KST_GROUP_NODES * words) * KST_GROUP_TILES;
-  most = kst_min(most, kst_max(call->loaded->chunk / tile, 1));
+  most = kst_min(most, call->loaded->chunk / tile);
   if (work.prelude) most = kst_min(most, MOST_MARKED / tile);
-  uint64_t tiles = kst_divide_up(left, kst_divide_up(left, most));
+  uint64_t tiles = kst_divide_up(left, kst_divide_up(left, kst_max(most, 1)));
 
   uint64_t nodes = KST_CARRY_NODES + KST_GROUP_NODES * kst_divide_up(tiles, KST_GROUP_TILES);
   uint64_t own = left > 1 ? KST_TICKET_WORDS + nodes * words : 0;

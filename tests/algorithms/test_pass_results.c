@@ -1,5 +1,6 @@
 /* Scans, selections and reduce_by_key as users meet them: small cases, bad input and graphs. */
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "support/forms.h"
@@ -239,6 +240,8 @@ static void graphs_replay_with_new_items_and_offsets(void **state) {
 }
 
 int main(void) {
+  /* Guards show stray writes. Stray reads show where the simulated kernels are sanitized too. */
+  if (UNDER_ASAN) setenv("KSTITCH_SIM_FLAGS", "-fsanitize=address", 0);
   const struct CMUnitTest tests[] = {
       device_test(init_starts_each_segment_and_a_built_in_needs_none),
       device_test(means_and_positions_count_from_the_segments_start),

@@ -86,14 +86,15 @@ static void check(scanner self, int trials) {
   device_release(NULL);
 }
 
+/* NVRTC takes ten seconds over the last fold's 256 bytes. */
+static size_t fold_count(void) { return FOLD_COUNT - on_gpu(); }
+
 static void a_scan_gives_every_left_fold(void **state) {
-  /* NVRTC takes ten seconds over the last fold's 256 bytes. */
-  for (size_t f = 0; f < (size_t)FOLD_COUNT - on_gpu(); f++)
-    check(make_scanner(test_stream, f, FLAT, f % 2), 10);
+  for (size_t f = 0; f < fold_count(); f++) check(make_scanner(test_stream, f, FLAT, f % 2), 10);
 }
 
 static void offsets_start_the_fold_afresh(void **state) {
-  for (size_t f = 1; f < FOLD_COUNT; f += f < 3 ? 1 : 3)
+  for (size_t f = 1; f < fold_count(); f += f < 3 ? 1 : 3)
     check(make_scanner(test_stream, f, OFFSETS, f % 2 == 0), (f < 3 ? 3 : 1) * SHAPE_COUNT);
 }
 
