@@ -21,8 +21,13 @@ EXPRESSIONS = ["a + b", "fmaxf(a, b)", "a * b", "fminf(a, b)"]
 
 FOLD = {"input": "float32", "op.expr": "{}"}
 PAIR = {"input.zip.a": "float32", "input.zip.b": "float32", "unpack": "true", "op.expr": "{}"}
-MAP = {"input.map.of": "float32", "input.map.expr": "x + ({})"}
 RUNS = {"input": "float32", "keys": "float32"}
+SHIFTED = {
+    "input.map.of": "float32",
+    "input.map.expr": "x + ({})",
+    "input.map.state.a": "float32",
+    "input.map.state.b": "float32",
+}
 
 # The settings, with {} for the expression, and the target: how many times faster than the peer.
 CASES: dict[str, tuple[dict[str, str], int]] = {
@@ -31,8 +36,11 @@ CASES: dict[str, tuple[dict[str, str], int]] = {
     "scan": (FOLD, 10),
     "unique": (RUNS | {"equal.expr": "{} < a"}, 10),
     "transform": (PAIR, 10),
-    "histogram": (MAP | {"input.map.state.a": "float32", "input.map.state.b": "float32"}, 10),
+    "histogram": (SHIFTED, 10),
     "lower_bound": ({"input": "float32", "values": "float32", "less.expr": "{} < a"}, 10),
+    "sort by radix": (SHIFTED, 4),
+    "sort by merging": ({"input": "float32", "less.expr": "{} < a"}, 4),
+    "segmented_sort": (SHIFTED | {"offsets": "int32"}, 4),
 }
 
 
@@ -58,7 +66,7 @@ def our_compiler(path: str, algorithm: str) -> Callable[[str], Callable[[], obje
 
     def prepare(expression: str) -> Callable[[], object]:
         spec = {key: text.format(expression) for key, text in CASES[algorithm][0].items()}
-        given = settings(spec | {"algorithm": algorithm})
+        given = settings(spec | {"algorithm": algorithm.split()[0]})
         return lambda: create("kst_plan_create", stream, create("kst_spec_create", *given))
 
     return prepare
@@ -72,6 +80,8 @@ def peer_compiler(algorithm: str) -> Callable[[str], Callable[[], object]]:
 
     items, offsets = cupy.empty(8, "float32"), cupy.empty(8, "int32")
     init = numpy.zeros(1, "float32")
+    keys = {"d_in_keys": items, "d_out_keys": items, "d_in_values": None, "d_out_values": None}
+    ascending = compute.SortOrder.ASCENDING
     builders: dict[str, Callable[..., Any]] = {
         "reduce": lambda **given: compute.make_reduce_into(h_init=init, **given),
         "segmented_reduce": lambda **given: compute.make_segmented_reduce(
@@ -99,6 +109,11 @@ def peer_compiler(algorithm: str) -> Callable[[str], Callable[[], object]]:
         ),
         "lower_bound": lambda d_in, op, **_: compute.make_lower_bound(
             d_data=d_in, d_values=d_in, d_out=cupy.empty(8, "uintp"), comp=op
+        ),
+        "sort by radix": lambda **_: compute.make_radix_sort(**keys, order=ascending),
+        "sort by merging": lambda op, **_: compute.make_merge_sort(**keys, op=op),
+        "segmented_sort": lambda **_: compute.make_segmented_sort(
+            **keys, start_offsets_in=offsets, end_offsets_in=offsets, order=ascending
         ),
     }
 

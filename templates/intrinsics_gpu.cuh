@@ -43,6 +43,64 @@ KST_DEVICE unsigned shuffle_word_down(unsigned word, int by) {
   return __shfl_down_sync(~0u, word, by);
 }
 
+// The lanes whose lowest byte equals this lane's. Eight ballots are faster than the instruction for
+// it. A multiplication inverts them on a unit that is otherwise idle; blockDim.y is a 1 that the
+// compiler cannot fold.
+KST_DEVICE unsigned match_byte(unsigned word) {
+  unsigned same[8];
+#pragma unroll
+  for (int bit = 0; bit < 8; bit++)
+    asm volatile("{.reg .pred set; setp.ne.u32 set, %1, 0; vote.sync.ballot.b32 %0, set, -1;"
+                 "@!set mad.lo.s32 %0, %0, %2, -1;}"
+                 : "=r"(same[bit])
+                 : "r"(word & 1 << bit), "r"(-(int)blockDim.y));
+  unsigned peers = same[0] & same[1];
+#pragma unroll
+  for (int bit = 2; bit < 8; bit += 2)
+    asm("lop3.b32 %0, %0, %1, %2, 0x80;" : "+r"(peers) : "r"(same[bit]), "r"(same[bit + 1]));
+  return peers;
+}
+
+// address + i * stride in global memory, as the one instruction that the compiler would take apart.
+KST_DEVICE char *strided(char *address, int i, int stride) {
+  asm("{.reg .s32 low, high; mov.b64 {low, high}, %0; mad.lo.cc.s32 low, %1, %2, low;"
+      "madc.hi.s32 high, %1, %2, high; mov.b64 %0, {low, high};}"
+      : "+l"(address)
+      : "r"(i), "r"(stride));
+#if __CUDA_ARCH__ >= 800 // and so a compiler that has these
+  __builtin_assume(__isGlobal(address));
+#endif
+  return address;
+}
+
+// An older NVRTC's PTX can stand in for the target's.
+#define KST_COPIES_EARLY (KST_HAS_CP_ASYNC && __CUDA_ARCH__ >= 800)
+
+// A copy from global to shared memory, which may still be under way until await_copies.
+template <class T>
+KST_DEVICE constexpr bool copies_early() {
+  return KST_COPIES_EARLY && alignof(T) >= 4 && sizeof(T) <= 64;
+}
+
+template <class T>
+KST_DEVICE void copy_early(T *to, const T *from) {
+  if (!copies_early<T>()) return (void)(*to = *from);
+#if KST_COPIES_EARLY
+  constexpr int bytes = alignof(T) < 8 ? 4 : 8;
+#pragma unroll
+  for (int at = 0; at < sizeof(T); at += bytes)
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(
+                     (unsigned)__cvta_generic_to_shared(to) + at),
+                 "l"((const char *)from + at), "n"(bytes));
+#endif
+}
+
+KST_DEVICE void await_copies() {
+#if KST_COPIES_EARLY
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
 // Orders this thread's earlier reads and writes before its later ones, for the whole device.
 KST_DEVICE void fence() {
 #if KST_HAS_INDEPENDENT_THREAD_SCHEDULING
@@ -110,6 +168,25 @@ KST_DEVICE void store_relaxed_pair(unsigned long long *to, const unsigned long l
   asm volatile("st" KST_RELAXED "[%0], {%1, %2};" ::"l"(to), "l"(from[0]), "l"(from[1]) : "memory");
 }
 #undef KST_RELAXED
+
+// The same for a 32-bit word.
+KST_DEVICE unsigned load_relaxed(const unsigned *address) {
+#if KST_HAS_INDEPENDENT_THREAD_SCHEDULING
+  unsigned value;
+  asm volatile("ld.relaxed.gpu.u32 %0, [%1];" : "=r"(value) : "l"(address) : "memory");
+  return value;
+#else
+  return *(const volatile unsigned *)address;
+#endif
+}
+
+KST_DEVICE void store_relaxed(unsigned *address, unsigned value) {
+#if KST_HAS_INDEPENDENT_THREAD_SCHEDULING
+  asm volatile("st.relaxed.gpu.u32 [%0], %1;" ::"l"(address), "r"(value) : "memory");
+#else
+  *(volatile unsigned *)address = value;
+#endif
+}
 
 // Goes in every loop that waits for another block or warp, to let that one run.
 KST_DEVICE void pause() {

@@ -54,6 +54,26 @@ KST_DEVICE unsigned shuffle_word_down(unsigned word, int by, KST_SITE) {
   return lane > 31 ? word : words[lane];
 }
 
+KST_DEVICE unsigned match_byte(unsigned word, KST_SITE) {
+  unsigned byte = word & 255;
+  const unsigned *bytes = kst_link->meet(KST_MEET_SHUFFLE, byte, file, line);
+  unsigned peers = 0;
+  for (int lane = 0; lane < 32; lane++) peers |= (unsigned)(bytes[lane] == byte) << lane;
+  return peers;
+}
+
+KST_DEVICE char *strided(char *address, int i, int stride) { return address + (long)i * stride; }
+
+template <class T>
+KST_DEVICE constexpr bool copies_early() {
+  return false;
+}
+template <class T>
+KST_DEVICE void copy_early(T *to, const T *from) {
+  *to = *from;
+}
+KST_DEVICE void await_copies() {}
+
 KST_DEVICE void fence() { __threadfence(); }
 
 KST_DEVICE unsigned load_fresh(const unsigned *address) { return *address; }
@@ -68,14 +88,14 @@ KST_DEVICE void prefetch_bytes(const void *address, unsigned bytes, KST_SITE) {
 
 template <class Word>
 KST_DEVICE Word load_relaxed(const Word *address) {
-  static_assert(sizeof(Word) == 8, "a relaxed access is 64 bits wide");
+  static_assert(sizeof(Word) >= 4, "a relaxed access is 32 or 64 bits wide");
   kst_link->yield(KST_YIELD_POLL);
   return *address;
 }
 
 template <class Word>
 KST_DEVICE void store_relaxed(Word *address, unsigned long long value) {
-  static_assert(sizeof(Word) == 8, "a relaxed access is 64 bits wide");
+  static_assert(sizeof(Word) >= 4, "a relaxed access is 32 or 64 bits wide");
   *address = value;
   kst_link->yield(KST_YIELD_PUBLISH);
 }

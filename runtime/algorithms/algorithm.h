@@ -18,7 +18,10 @@
   X(reduce_by_key)                                                                                 \
   X(select)                                                                                        \
   X(partition)                                                                                     \
-  X(unique)
+  X(unique)                                                                                        \
+  X(sort)                                                                                          \
+  X(argsort)                                                                                       \
+  X(segmented_sort)
 
 typedef struct kst_call kst_call;
 

@@ -6,6 +6,8 @@ enum { SPARE_SHARED_BYTES = 4096 + 256 };
 void kst_tuning_add(kst_tuning *tuning, const kst_traits *traits, kst_appetite appetite) {
   /* Before sm_70, 64-bit address arithmetic takes more instructions, and more registers. */
   if (traits->sm < 70) appetite.registers += 40;
+  if (appetite.needs_threads)
+    appetite.registers = kst_min(appetite.registers, traits->regs_per_block / appetite.threads);
   size_t registers = kst_divide_up(kst_min(appetite.registers, traits->max_regs_per_thread), 8) * 8;
   size_t warps = appetite.threads / 32;
   while (warps > 1 && (32 * warps * registers > (size_t)traits->regs_per_block ||

@@ -11,6 +11,7 @@ typedef struct kst_appetite {
   size_t registers;    /* a thread, estimated */
   size_t shared_bytes; /* a warp */
   size_t block_bytes;  /* of shared memory, however many warps there are */
+  bool needs_threads;  /* all of them, so it is registers that give way */
 } kst_appetite;
 
 /* Adds a kernel, with as many of the threads and as many resident blocks as the traits allow. */

@@ -67,6 +67,17 @@ const kernel_case kernel_cases[] = {
     {"unique, by key", true, {{"algorithm", "unique"}, {"input", "int16"}, {"keys", "int64"}}},
     {"unique, struct", false, {{"algorithm", "unique"}, {"types.wide.v", "float32[32]"},
                                {"input", "wide"}}},
+    {"radix sort", true, {{"algorithm", "sort"}, {"input", "float32"}, {"values", "int32"}}},
+    {"argsort", true, {{"algorithm", "argsort"}, {"input", "int64"}, {"descending", "true"}}},
+    {"radix sort, struct", false, {{"algorithm", "sort"}, {"types.wide.v", "float32[32]"},
+                                   {"input", "wide"}, {"key.expr", "x.v[3]"},
+                                   {"key.to", "float16"}}},
+    {"merge sort", true, {{"algorithm", "sort"}, {"input", "int32"}, {"less.expr", "a < b"}}},
+    {"segmented sort", true, {{"algorithm", "segmented_sort"}, {"input", "float64"},
+                              {"values", "uint8"}, {"offsets", "int32"}}},
+    {"segmented sort, struct", false, {{"algorithm", "segmented_sort"}, {"input", "wide"},
+                                       {"types.wide.v", "float32[32]"},
+                                       {"less.expr", "a.v[3] < b.v[3]"}}},
     {NULL}};
 /* clang-format on */
 

@@ -32,6 +32,17 @@ local algorithms = {
   histogram = { "input", arguments = { "bins", "low", "high" } },
   lower_bound = { "input", "values" },
   upper_bound = { "input", "values" },
+  sort = {
+    "input",
+    arguments = { "begin_bit", "end_bit" },
+    outputs = { "output", "values_output" },
+  },
+  argsort = { "input", arguments = { "begin_bit", "end_bit" } },
+  segmented_sort = {
+    "input",
+    arguments = { "length", "segments" },
+    outputs = { "output", "values_output" },
+  },
 }
 
 function core.Error:__tostring()

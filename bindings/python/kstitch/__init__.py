@@ -43,6 +43,7 @@ from ._operands import (
 )
 from ._plans import Plan
 from ._scans import partition, reduce_by_key, scan, segmented_scan, select, unique
+from ._sorts import argsort, segmented_sort, sort
 from ._streams import Stream, synchronize
 
 __version__ = _core.version
@@ -65,6 +66,7 @@ __all__ = [
     "Plan",
     "Stream",
     "UnsupportedError",
+    "argsort",
     "buffer",
     "configure",
     "constant",
@@ -86,7 +88,9 @@ __all__ = [
     "scatter",
     "segmented_reduce",
     "segmented_scan",
+    "segmented_sort",
     "select",
+    "sort",
     "stats",
     "synchronize",
     "transform",

@@ -1,0 +1,187 @@
+// The sorts beside CUB's: by radix, by merging, and in segments.
+#include <cub/device/device_merge_sort.cuh>
+#include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_segmented_sort.cuh>
+
+#include "shapes.cuh"
+
+namespace {
+
+enum pattern { scattered, ascending, few_valued, all_equal };
+const char *const pattern_names[] = {"", ", sorted", ", 7 values", ", all equal"};
+
+template <class T>
+device_array<T> make_keys(uint64_t count, pattern kind = scattered) {
+  return generate<T>(count, [kind, key = seed] __device__(uint64_t i) {
+    uint64_t bits = kind == ascending ? i
+                                      : mix(key, kind == scattered    ? i
+                                                 : kind == few_valued ? mix(key, i) % 7
+                                                                      : 0);
+    return std::is_floating_point_v<T> ? T(int64_t(bits)) : T(bits);
+  });
+}
+
+// A few from each decade, which nobody tuned for, among the round ones.
+std::vector<uint64_t> sizes(uint64_t most) {
+  std::vector<uint64_t> all = {1000, 1000000};
+  for (uint64_t low = 2000; 10 * low < most; low *= 20)
+    all.push_back(low + mix(seed, low) % (9 * low));
+  all.push_back(most);
+  return all;
+}
+
+// Both sides are stable, so their results must be the same bytes.
+void compare(const std::string &name, const plan &ours, const arguments &given, const work &peer,
+             const void *result, const void *expected, uint64_t bytes, double target) {
+  ours.run(given);
+  peer();
+  require(same_bytes(result, expected, bytes), "wrong result for " + name);
+  double own = device_time([&] { ours.run(given); }), cub = peer_time(peer);
+  report(name, {{"ms", own}, {"CUB", cub}, {"x CUB", cub / own, target}});
+}
+
+std::string title(const std::string &what, uint64_t count, pattern kind = scattered) {
+  return what + ", " + std::to_string(count) + pattern_names[kind];
+}
+
+constexpr uint64_t large = 1 << 28;
+
+template <class T>
+void time_radix(const char *type, const std::vector<std::pair<uint64_t, pattern>> &cases) {
+  const plan ours({{"algorithm", "sort"}, {"input", type}});
+  for (auto [count, kind] : cases) {
+    auto keys = make_keys<T>(count, kind);
+    device_array<T> output(count), expected(count);
+    work peer = with_scratch([&, n = int(count)](void *scratch, size_t &bytes) {
+      return cub::DeviceRadixSort::SortKeys(scratch, bytes, keys.data, expected.data, n);
+    });
+    compare(title(type, count, kind), ours, {keys.as("input", type), output.as("output", type)},
+            peer, output.data, expected.data, keys.bytes(), count == large ? 1 : 0.9);
+  }
+}
+
+// With 64-bit values we are asked for argsort, and the peer is handed the positions.
+template <class Value>
+void time_radix_pairs(uint64_t count) {
+  constexpr bool positions = sizeof(Value) == 8;
+  const plan ours(
+      positions ? settings{{"algorithm", "argsort"}, {"input", "float32"}}
+                : settings{{"algorithm", "sort"}, {"input", "float32"}, {"values", "uint32"}});
+  auto keys = make_keys<float>(count);
+  auto values = generate<Value>(count, [] __device__(uint64_t i) { return Value(i); });
+  device_array<float> sorted(count);
+  device_array<Value> output(count), expected(count);
+  arguments given = {keys.as("input", "float32"), output.as("output", "int64")};
+  if (!positions)
+    given = {given[0], sorted.as("output", "float32"), values.as("values", "uint32"),
+             output.as("values_output", "uint32")};
+  work peer = with_scratch([&](void *scratch, size_t &bytes) {
+    return cub::DeviceRadixSort::SortPairs(scratch, bytes, keys.data, sorted.data, values.data,
+                                           expected.data, int(count));
+  });
+  compare(title(positions ? "argsort float32" : "float32 with uint32", count), ours, given, peer,
+          output.data, expected.data, output.bytes(), count == large ? 1 : 0.9);
+}
+
+std::vector<std::pair<uint64_t, pattern>> every_case(uint64_t most) {
+  std::vector<std::pair<uint64_t, pattern>> cases;
+  for (uint64_t count : sizes(most)) cases.push_back({count, scattered});
+  for (pattern kind : {scattered, ascending, few_valued, all_equal}) cases.push_back({large, kind});
+  return cases;
+}
+
+suite radix_suite("radix_sort", [] {
+  time_radix<uint32_t>("uint32", every_case(1000000000));
+  time_radix<uint8_t>("uint8", {{large, scattered}});
+  time_radix<uint64_t>("uint64", {{100000, scattered}, {large, scattered}});
+  time_radix_pairs<uint32_t>(large);
+  time_radix_pairs<int64_t>(large);
+});
+
+template <class T>
+void time_merge(const char *type, const std::vector<std::pair<uint64_t, pattern>> &cases) {
+  const plan ours({{"algorithm", "sort"}, {"input", type}, {"less.expr", "a < b"}});
+  for (auto [count, kind] : cases) {
+    auto keys = make_keys<T>(count, kind);
+    device_array<T> output(count), expected(count);
+    work peer = with_scratch([&, n = int(count)](void *scratch, size_t &bytes) {
+      return cub::DeviceMergeSort::StableSortKeysCopy(scratch, bytes, keys.data, expected.data, n,
+                                                      cuda::std::less<T>());
+    });
+    compare(title(type, count, kind), ours, {keys.as("input", type), output.as("output", type)},
+            peer, output.data, expected.data, keys.bytes(),
+            count == large && sizeof(T) == 4 ? 1.2 : 0.9);
+  }
+}
+
+void time_merge_pairs(uint64_t count) {
+  const plan ours(
+      {{"algorithm", "sort"}, {"input", "float32"}, {"values", "uint32"}, {"less.expr", "a < b"}});
+  auto keys = make_keys<float>(count);
+  auto values = generate<uint32_t>(count, [] __device__(uint64_t i) { return uint32_t(i); });
+  device_array<float> sorted(count);
+  device_array<uint32_t> output(count), expected(count);
+  work peer = with_scratch([&](void *scratch, size_t &bytes) {
+    return cub::DeviceMergeSort::SortPairsCopy(scratch, bytes, keys.data, values.data, sorted.data,
+                                               expected.data, int(count), cuda::std::less<float>());
+  });
+  compare(title("float32 with uint32", count), ours,
+          {keys.as("input", "float32"), sorted.as("output", "float32"),
+           values.as("values", "uint32"), output.as("values_output", "uint32")},
+          peer, output.data, expected.data, output.bytes(), 0.9);
+}
+
+suite merge_suite("merge_sort", [] {
+  time_merge<uint32_t>("uint32", every_case(1000000000));
+  time_merge<double>("float64", {{large / 4, scattered}});
+  time_merge_pairs(large / 4);
+});
+
+// Each segment is in order, and holds the keys that it was given.
+bool is_sorted_copy(const device_array<uint32_t> &keys, const device_array<uint32_t> &output,
+                    const segments &cut) {
+  auto sums = generate<unsigned long long>(1 << 16, [] __device__(uint64_t) { return 0ULL; });
+  each(keys.count, [from = keys.data, to = output.data, offsets = cut.offsets.data,
+                    count = cut.count, sum = sums.data] __device__(uint64_t i) {
+    uint64_t segment = 0;
+    for (uint64_t step = 1 << 30; step; step /= 2)
+      if (segment + step < count && uint64_t(offsets[segment + step]) <= i) segment += step;
+    bool descends = i > uint64_t(offsets[segment]) && to[i] < to[i - 1];
+    atomicAdd(sum + i % 65536, mix(segment, from[i]) - mix(segment, to[i]) + descends);
+  });
+  each(sums.count - 1, [sum = sums.data] __device__(uint64_t i) { atomicAdd(sum, sum[i + 1]); });
+  return !sums.at(0);
+}
+
+double time_segments(const plan &ours, const shape &lengths, uint64_t count, double target) {
+  auto keys = make_keys<uint32_t>(count);
+  const segments cut = make_segments(lengths, count);
+  device_array<uint32_t> output(count);
+  const arguments given = {keys.as("input", "uint32"), cut.offsets.as("offsets", "int32"),
+                           output.as("output", "uint32")};
+  ours.run(given);
+  require(is_sorted_copy(keys, output, cut), "wrong result for " + lengths.name);
+  double own = device_time([&] { ours.run(given); });
+  work peer = with_scratch([&](void *scratch, size_t &bytes) {
+    return cub::DeviceSegmentedSort::StableSortKeys(scratch, bytes, keys.data, output.data, count,
+                                                    cut.count, cut.offsets.data,
+                                                    cut.offsets.data + 1);
+  });
+  // The peer gives a segment to one block, which takes seconds for a huge one: once is enough.
+  double cub = with_peers && cut.longest > 1 << 22
+                   ? host_time([&] { peer(), check(cudaDeviceSynchronize()); }, 1)
+                   : peer_time(peer);
+  report(title(lengths.name, count), {{"ms", own}, {"CUB", cub}, {"x CUB", cub / own, target}});
+  return cub / own;
+}
+
+suite segmented_suite("segmented_sort", [] {
+  const plan ours({{"algorithm", "segmented_sort"}, {"input", "uint32"}, {"offsets", "int32"}});
+  std::vector<double> ratios;
+  for (const shape &lengths : shapes) ratios.push_back(time_segments(ours, lengths, large, 0));
+  report("geometric mean", {{"x CUB", geometric_mean(ratios), 1.5}});
+  for (uint64_t count : sizes(large / 4))
+    time_segments(ours, drawn_shape(mix(seed, count), count), count, 0.9);
+});
+
+} // namespace

@@ -1,0 +1,121 @@
+"""The sorts. _algorithms.py says how a row and its function work."""
+
+from typing import Any
+
+from ._algorithms import Function, Options, _output
+from ._core import run
+from ._kernels import Algorithm
+
+_BITS = ("begin_bit", "end_bit")
+_BOTH = ("output", "values_output")
+_SORT = Algorithm("sort", arguments=_BITS, outputs=_BOTH)
+
+
+def sort(
+    x: Any,
+    *,
+    values: Any = None,
+    key: Function | None = None,
+    less: Function | None = None,
+    descending: bool = False,
+    begin_bit: int | None = None,
+    end_bit: int | None = None,
+    out: Any = None,
+    values_out: Any = None,
+    options: Options = None,
+    stream: Any = None,
+) -> Any:
+    """Sort `x`, stably and with NaN last. Returns `out`, which may be `x`, or else a Buffer.
+
+    values              moved with the items, to `values_out`; then both results are returned
+    key                 a function of the item `x` that gives what to sort by, of its type `to`
+    less                a function that says whether the key `a` comes before `b`
+    begin_bit, end_bit  sort integer keys by these bits alone
+    """
+    both = run(
+        _SORT,
+        stream,
+        input=x,
+        values=values,
+        key=key,
+        less=less,
+        descending=descending,
+        begin_bit=begin_bit,
+        end_bit=end_bit,
+        output=out,
+        values_output=values_out,
+        options=options,
+    )
+    return both[0] if values is None else both
+
+
+_ARGSORT = Algorithm("argsort", arguments=_BITS)
+
+
+def argsort(
+    x: Any,
+    *,
+    key: Function | None = None,
+    less: Function | None = None,
+    descending: bool = False,
+    begin_bit: int | None = None,
+    end_bit: int | None = None,
+    out: Any = None,
+    dtype: Any = None,
+    options: Options = None,
+    stream: Any = None,
+) -> Any:
+    """The positions of `x` in the order of `sort`. Returns `out`, or else a Buffer of int64."""
+    return run(
+        _ARGSORT,
+        stream,
+        input=x,
+        key=key,
+        less=less,
+        descending=descending,
+        begin_bit=begin_bit,
+        end_bit=end_bit,
+        output=out if dtype is None else _output(out, dtype),
+        options=options,
+    )
+
+
+_SEGMENTED_SORT = Algorithm("segmented_sort", arguments=("length", "segments"), outputs=_BOTH)
+
+
+def segmented_sort(
+    x: Any,
+    *,
+    offsets: Any = None,
+    length: int | None = None,
+    segments: int | None = None,
+    values: Any = None,
+    key: Function | None = None,
+    less: Function | None = None,
+    descending: bool = False,
+    out: Any = None,
+    values_out: Any = None,
+    options: Options = None,
+    stream: Any = None,
+) -> Any:
+    """Sort each segment of `x`, as `sort` does. Items outside the segments are copied.
+
+    offsets      segment i is x[offsets[i]:offsets[i + 1]]
+    length       or that many items; there are `segments` of them, or as many as fill `x`
+    """
+    both = run(
+        _SEGMENTED_SORT,
+        stream,
+        input=x,
+        offsets=offsets,
+        length=length,
+        segments=segments,
+        values=values,
+        key=key,
+        less=less,
+        descending=descending,
+        output=out,
+        values_output=values_out,
+        options=options,
+    )
+    return both[0] if values is None else both

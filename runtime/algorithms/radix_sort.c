@@ -1,0 +1,102 @@
+/* Radix sort's launches: one that counts, and for each digit one sweep for each portion. */
+#include "algorithms/sorting.h"
+
+enum { COUNT = KST_SORT_KERNELS, SWEEP };
+
+enum {
+  WARPS = KST_DIGITS / 32,
+  MAX_PORTION_TILES = 1 << 15, /* bounds the tallies' memory, and their counts by 2^28 */
+  MAX_BLOCK_TILES = 1 << 18    /* that one block counts, in 32 bits */
+};
+
+/* Of an item in a tile. A user's key has its digit kept beside it. */
+static uint64_t tile_bytes(const kst_sorting *sorting) {
+  return kst_sort_widest(sorting) + sorting->keyed;
+}
+
+static uint64_t moved_bytes(const kst_sorting *sorting) {
+  return sorting->inputs[0]->type->size + (sorting->carried ? sorting->carried->size : 0);
+}
+
+void kst_radix_sort_tune(const kst_sorting *sorting, const kst_traits *traits, kst_tuning *tuning) {
+  int items = kst_items_within(32, sorting->inputs[0]->type->size, 8);
+  kst_tuning_add(tuning, traits,
+                 (kst_appetite){"radix_count", 512, items, sorting->keyed ? 64 : 32});
+
+  /* Long tiles make long writes, but two blocks should fit a multiprocessor. */
+  size_t tables = KST_DIGITS * (WARPS * sizeof(uint32_t) + sizeof(uint64_t)) + 256;
+  size_t room = kst_min(KST_DIGIT_TILE_BYTES, traits->smem_per_sm / 2 - tables - 256);
+  items = (int)kst_min(kst_max(room / tile_bytes(sorting) / KST_DIGITS, 1), 32);
+  size_t shared = tables + kst_min(KST_DIGIT_TILE_BYTES, tile_bytes(sorting) * KST_DIGITS * items);
+  /* Scattered writes go faster from few blocks, so wider items are left more registers. */
+  size_t registers = sorting->carried || sorting->keyed ? 128 : moved_bytes(sorting) < 4 ? 64 : 80;
+  kst_tuning_add(tuning, traits,
+                 (kst_appetite){"radix_sweep", KST_DIGITS, items, registers, .block_bytes = shared,
+                                .needs_threads = true});
+}
+
+/* What the kernels add to or wait on, which starts as zeros. The tallies follow, and a look back
+ * may read this. */
+typedef struct ledger {
+  unsigned long long starts[sizeof(uint64_t)][KST_DIGITS], carried[2][KST_DIGITS];
+  uint32_t ticket, padding[63];
+} ledger;
+
+static kst_status count_digits(kst_call *call, kst_sort_parameters *parameters, kst_error *error) {
+  const kst_kernel_tuning *kernel = &call->loaded->tuning.kernels[COUNT];
+  uint64_t tiles = kst_divide_up(parameters->count, (uint64_t)kernel->threads * kernel->items);
+  uint64_t blocks = kst_max(kst_call_resident_blocks(call, COUNT), tiles / MAX_BLOCK_TILES + 1);
+  return kst_call_launch(call, COUNT, kst_min(tiles, blocks), parameters, error);
+}
+
+kst_status kst_radix_sort(kst_call *call, kst_sort_parameters *parameters, kst_error *error) {
+  const kst_sorting *sorting = call->spec->form;
+  const kst_kernel_tuning *kernel = &call->loaded->tuning.kernels[SWEEP];
+  uint64_t tile = kst_min((uint64_t)kernel->threads * kernel->items,
+                          KST_DIGIT_TILE_BYTES / tile_bytes(sorting));
+  /* Portions are equal, so that each launch flips every tally. */
+  uint64_t tiles = kst_divide_up(parameters->count, tile);
+  uint64_t portions =
+      kst_divide_up(tiles, kst_min(MAX_PORTION_TILES, kst_divide_up(call->loaded->chunk, tile)));
+  tiles = kst_divide_up(tiles, portions);
+  uint32_t passes =
+      (uint32_t)kst_divide_up(64 - __builtin_clzll(parameters->key_mask | 1), KST_DIGIT_BITS);
+
+  kst_needs needs = {sizeof(ledger) + tiles * KST_DIGITS * sizeof(uint32_t)};
+  KST_TRY(
+      kst_sort_begin(call, parameters, (kst_sides){passes > 1, (int)(passes % 2)}, needs, error));
+  if (call->extent) return KST_OK;
+  KST_TRY(kst_visit_zero(&call->visit, call->visit.scratch, needs.scratch_bytes, error));
+  ledger *books = (ledger *)call->visit.scratch;
+  kst_sort_parameters sweep = *parameters;
+  sweep.passes = passes;
+  /* Reading further back saves waiting, and costs bandwidth where that is the limit. */
+  bool brief = tiles < 4 * kst_call_resident_blocks(call, SWEEP);
+  sweep.reach =
+      brief ? KST_MOST_REACH : (uint32_t)kst_items_within(8, moved_bytes(sorting), KST_MOST_REACH);
+  sweep.starts = books->starts[0];
+  sweep.ticket = &books->ticket;
+  sweep.tallies = (uint32_t *)(books + 1);
+  KST_TRY(count_digits(call, &sweep, error));
+
+  const kst_column *from = parameters->from;
+  for (uint32_t pass = 0; pass < passes; pass++) {
+    const kst_column *to = parameters->side[(passes - 1 - pass) % 2];
+    /* A sweep carries one column, so positions that take two are swept twice. */
+    for (uint32_t column = 1; column < kst_max(parameters->columns, 2); column++) {
+      sweep.from[0] = from[0], sweep.from[1] = from[column];
+      sweep.side[0][0] = to[0], sweep.side[0][1] = to[column];
+      for (uint64_t portion = 0; portion < portions; portion++) {
+        sweep.first = (int64_t)(portion * tiles * tile);
+        sweep.starts = portion ? sweep.next_starts : books->starts[pass];
+        sweep.next_starts = books->carried[portion % 2];
+        sweep.parity ^= 1;
+        KST_TRY(kst_call_launch(call, SWEEP, tiles, &sweep, error));
+      }
+    }
+    from = to;
+    sweep.key_shift += KST_DIGIT_BITS;
+    sweep.key_mask >>= KST_DIGIT_BITS;
+  }
+  return kst_sort_end(call, parameters, error);
+}

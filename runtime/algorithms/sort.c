@@ -1,0 +1,171 @@
+/* sort, argsort and segmented_sort: their keys, their arguments and the choice of a method. */
+#include "algorithms/sorting.h"
+
+#include "spec/structs.h"
+
+static kst_status declare_order(kst_spec *spec, kst_node *root, kst_error *error) {
+  kst_sorting *self = spec->form;
+  KST_TRY(kst_spec_add_input(spec, root, "input", &self->inputs[0], error));
+  self->key = self->inputs[0]->type;
+  kst_node *node = kst_node_child(root, "key");
+  kst_function *key = NULL;
+  if (node) {
+    const kst_node *to = kst_node_child(node, "to");
+    KST_TRY(kst_function_read(spec, node, &key, error));
+    key->to = self->key;
+    if (to) KST_TRY(kst_read_type(spec, to, &key->to, error));
+    KST_TRY(kst_function_sign(key, (kst_signature){key->to, {{"x", self->key}}}, error));
+    if (!to && !kst_type_is_real(key->to))
+      return kst_fail_at(error, KST_INVALID, node->key, "give the key's type as \"to\"");
+    self->key = key->to;
+  }
+  self->keyed = key;
+  KST_TRY(kst_spec_add_role(spec, (kst_role){"key", KST_ROLE_FUNCTION, .function = key}, error));
+  kst_order order = {0};
+  KST_TRY(kst_order_declare(spec, root, self->key, &order, error));
+  self->radix = !order.less && !self->segmented;
+  return KST_OK;
+}
+
+static kst_status add_output(kst_spec *spec, kst_node *root, const char *name, const kst_type *sent,
+                             kst_iterator **output, kst_error *error) {
+  KST_TRY(kst_output_read(spec, root, name, output, error));
+  return kst_spec_add_output(spec, name, sent, sent, output, error);
+}
+
+static kst_status finish_declaring(kst_spec *spec, kst_error *error) {
+  kst_sorting *self = spec->form;
+  spec->template_name = self->segmented ? "segmented_sort.cuh"
+                        : self->radix   ? "radix_sort.cuh"
+                                        : "merge_sort.cuh";
+  const kst_role roles[] = {{"carried", KST_ROLE_TYPE, true, .type = self->carried},
+                            {"positions", KST_ROLE_FLAG, true, .flag = self->positions},
+                            {"radix", KST_ROLE_FLAG, true, .flag = self->radix},
+                            {"segmented", KST_ROLE_FLAG, true, .flag = self->segmented},
+                            {"values", KST_ROLE_ITERATOR},
+                            {"values_output", KST_ROLE_ITERATOR}};
+  for (size_t i = 0; i < KST_COUNT(roles) - (self->inputs[1] ? 2 : 0); i++)
+    KST_TRY(kst_spec_add_role(spec, roles[i], error));
+  if (!self->radix || !kst_type_is_integer(self->key)) return KST_OK;
+  KST_TRY(kst_spec_add_number(spec, "begin_bit", false, &self->begin_bit, error));
+  return kst_spec_add_number(spec, "end_bit", false, &self->end_bit, error);
+}
+
+static kst_status declare_sort(kst_spec *spec, kst_node *root, kst_error *error) {
+  kst_sorting *self = spec->form;
+  KST_TRY(declare_order(spec, root, error));
+  KST_TRY(add_output(spec, root, "output", self->inputs[0]->type, &self->outputs[0], error));
+  if (kst_node_child(root, "values") || kst_node_child(root, "values_output")) {
+    KST_TRY(kst_spec_add_input(spec, root, "values", &self->inputs[1], error));
+    self->carried = self->inputs[1]->type;
+    KST_TRY(add_output(spec, root, "values_output", self->carried, &self->outputs[1], error));
+  }
+  return finish_declaring(spec, error);
+}
+
+static kst_status declare_argsort(kst_spec *spec, kst_node *root, kst_error *error) {
+  kst_sorting *self = spec->form;
+  self->positions = true;
+  self->carried = kst_type_scalar(KST_UINT, 4);
+  KST_TRY(declare_order(spec, root, error));
+  KST_TRY(add_output(spec, root, "output", kst_type_scalar(KST_INT, 8), &self->outputs[1], error));
+  const kst_type *type = self->outputs[1]->type;
+  if (type->kind != KST_INT && type->kind != KST_UINT)
+    return kst_fail_at(error, KST_INVALID, "output", "expected integers, not %s", type->name);
+  return finish_declaring(spec, error);
+}
+
+static kst_status declare_segmented_sort(kst_spec *spec, kst_node *root, kst_error *error) {
+  kst_sorting *self = spec->form;
+  self->segmented = true;
+  KST_TRY(declare_sort(spec, root, error));
+  KST_TRY(kst_spec_add_positions(spec, root, "offsets", &self->offsets, error));
+  if (self->offsets) return KST_OK;
+  KST_TRY(kst_spec_add_number(spec, "length", true, &self->length, error));
+  return kst_spec_add_number(spec, "segments", false, &self->segments, error);
+}
+
+static void tune(const kst_spec *spec, const kst_traits *traits, kst_tuning *tuning) {
+  const kst_sorting *self = spec->form;
+  int items = kst_items_within(32, kst_sort_widest(self), 4);
+  size_t registers = 48 + kst_sort_widest(self) / 2;
+  kst_tuning_add(tuning, traits, (kst_appetite){"sort_stage", 256, items, registers});
+  kst_tuning_add(tuning, traits, (kst_appetite){"sort_deliver", 256, items, registers});
+  kst_merge_sort_tune(self, traits, tuning);
+  if (self->radix) kst_radix_sort_tune(self, traits, tuning);
+}
+
+static kst_status count_items(kst_call *call, uint64_t *count, kst_error *error) {
+  const kst_sorting *self = call->spec->form;
+  uint64_t values = KST_UNBOUNDED;
+  KST_TRY(kst_call_length(call, self->inputs[0], count, error));
+  if (*count > KST_MAX_COUNT / kst_sort_widest(self))
+    return kst_fail_at(error, KST_LIMIT, "input", "%" PRIu64 " items would take over 2^60 bytes",
+                       *count);
+  if (self->inputs[1]) KST_TRY(kst_call_count(call, self->inputs[1], &values, error));
+  if (values != *count && values != KST_UNBOUNDED)
+    return kst_fail_at(error, KST_INVALID, "values",
+                       "has %" PRIu64 " items, and input has %" PRIu64, values, *count);
+  for (int i = 0; i < 2; i++)
+    if (self->outputs[i]) KST_TRY(kst_call_output(call, self->outputs[i], *count, error));
+  if (!self->positions || !self->outputs[1] || !*count) return KST_OK;
+  const kst_type *type = self->outputs[1]->type;
+  if (type->size == 8 || !((*count - 1) >> (8 * type->size - (type->kind == KST_INT))))
+    return KST_OK;
+  return kst_fail_at(error, KST_INVALID, "output",
+                     "%s cannot hold the positions of %" PRIu64 " items; use a wider type",
+                     type->name, *count);
+}
+
+static kst_status count_offsets(kst_call *call, kst_sort_parameters *parameters, kst_error *error) {
+  const kst_sorting *self = call->spec->form;
+  uint64_t count = 0;
+  if (self->offsets) {
+    KST_TRY(kst_call_length(call, self->offsets, &count, error));
+  } else {
+    KST_TRY(
+        kst_call_count_fixed(call, self->length, self->segments, parameters->count, &count, error));
+    parameters->length = count++ ? (int64_t)kst_call_argument(call, self->length)->count : 0;
+  }
+  parameters->offset_count = (int64_t)count;
+  return KST_OK;
+}
+
+static kst_status read_bits(const kst_call *call, kst_sort_parameters *parameters,
+                            kst_error *error) {
+  const kst_sorting *self = call->spec->form;
+  const kst_argument *low = kst_call_argument(call, self->begin_bit);
+  const kst_argument *high = kst_call_argument(call, self->end_bit);
+  uint64_t width = 8 * self->key->size, begin = low ? low->count : 0;
+  uint64_t end = high ? high->count : width;
+  if (begin > end || end > width)
+    return kst_fail_at(error, KST_INVALID, end > width ? "end_bit" : "begin_bit",
+                       "bits %" PRIu64 " up to %" PRIu64 " are no range of %s, which has %" PRIu64,
+                       begin, end, self->key->name, width);
+  parameters->key_shift = begin < end ? (uint32_t)begin : 0;
+  parameters->key_mask = begin < end ? UINT64_MAX >> (64 - (end - begin)) : 0;
+  return KST_OK;
+}
+
+static kst_status run(kst_call *call, kst_error *error) {
+  const kst_sorting *self = call->spec->form;
+  uint64_t count = 0;
+  KST_TRY(count_items(call, &count, error));
+  KST_TRY(kst_call_check_overlap(call, true, error));
+  kst_sort_parameters parameters = {.count = (int64_t)count};
+  if (self->segmented) KST_TRY(count_offsets(call, &parameters, error));
+  if (self->radix) KST_TRY(read_bits(call, &parameters, error));
+  bool sweeps = self->radix && count > kst_merge_sort_tile(call);
+  return (sweeps ? kst_radix_sort : kst_merge_sort)(call, &parameters, error);
+}
+
+const kst_algorithm kst_sort_algorithm = {
+    "sort", "kst_sort_parameters", sizeof(kst_sorting), declare_sort, tune, run};
+const kst_algorithm kst_argsort_algorithm = {
+    "argsort", "kst_sort_parameters", sizeof(kst_sorting), declare_argsort, tune, run};
+const kst_algorithm kst_segmented_sort_algorithm = {"segmented_sort",
+                                                    "kst_sort_parameters",
+                                                    sizeof(kst_sorting),
+                                                    declare_segmented_sort,
+                                                    tune,
+                                                    run};

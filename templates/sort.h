@@ -1,0 +1,58 @@
+/* What the sorts' kernels are told, for host and device. */
+enum {
+  KST_DIGIT_BITS = 8,
+  KST_DIGITS = 1 << KST_DIGIT_BITS,
+  KST_DIGIT_TILE_BYTES = 32768, /* of shared memory, for a radix tile's widest column */
+  KST_MOST_REACH = 4,           /* earlier tiles that a look back reads at once */
+  KST_WAYS = 4,                 /* runs that one pass merges */
+  /* Items, and their values. Positions take two columns if they pass 32 bits. */
+  KST_COLUMNS = 3
+};
+
+/* An array that kernels both write and read. With no address, it holds each item's position. */
+typedef struct kst_column {
+  char *address;
+  int32_t stride;
+  uint32_t shift, mask; /* of the position's bits that it holds */
+} kst_column;
+
+/* A segmented sort's window is the items from one multiple of the tile up to the next. */
+typedef struct kst_window {
+  int64_t offsets_before;
+  int64_t begin, end; /* of the segment that holds the item before the window */
+  int64_t part;       /* that segment's tile that starts in the window, or 0 */
+} kst_window;
+
+/* One tile of a merge pass. */
+typedef struct kst_merge {
+  int64_t start[KST_WAYS]; /* of what each run gives */
+  int64_t origin;          /* of the result */
+  uint32_t verdict;        /* the counter that says whether its group's cuts cross */
+  uint16_t edge[KST_WAYS + 1];
+  uint16_t side; /* that it writes */
+} kst_merge;
+
+typedef struct kst_sort_parameters {
+  /* Passes go back and forth between two sides, and end on side 0. */
+  kst_column from[KST_COLUMNS], side[2][KST_COLUMNS];
+  int64_t count;
+  uint32_t columns;
+  uint32_t copied; /* a bit for each column that this launch stages or delivers */
+  uint32_t pass, passes, epoch;
+
+  /* Radix sort. */
+  uint64_t key_mask; /* after the shift */
+  uint32_t key_shift, parity, reach;
+  int64_t first;                            /* of this launch's portion */
+  unsigned long long *starts, *next_starts; /* of each digit's items, from this portion on */
+  uint32_t *ticket, *tallies;
+
+  /* Merge sort. */
+  int64_t tile, window_count;
+  int64_t run_tiles; /* that a run has before this pass */
+  uint32_t together; /* whether a warp makes each cut */
+  int64_t offset_count, length;
+  kst_window *windows;
+  kst_merge *merges;
+  unsigned long long *counters; /* the first holds the passes of the longest segment */
+} kst_sort_parameters;

@@ -1,0 +1,71 @@
+/* Sorts by a comparator, and sorts of segments, against a serial sort. */
+#include <string.h>
+
+#include "support/sorts.h"
+
+typedef struct page {
+  uint32_t word[32];
+} page;
+
+COMPARISON(residue_up, uint32_t, *x % 1000, false)
+COMPARISON(int16_down, int16_t, *x, true)
+COMPARISON(float_up, float, *x, false)
+COMPARISON(double_down, double, *x, true)
+COMPARISON(page_up, page, x->word[5] % 64, false)
+
+#define DESCENDING                                                                                 \
+  { "descending", "true" }
+
+enum { BYTES = 400000 }; /* enough for three passes */
+
+static const sorter residues = {"uint32", 4, residue_up,
+                                .settings = {{"less.expr", "a % 1000 < b % 1000"}}};
+static const sorter pages = {"page",
+                             sizeof(page),
+                             page_up,
+                             "uint16",
+                             2,
+                             {{"types.page.word", "uint32[32]"},
+                              {"key.expr", "x.word[5] % 64"},
+                              {"key.to", "int32"},
+                              {"less.name", "before"},
+                              {"less.source", "bool before(int a, int b) { return a < b; }"}}};
+
+static void a_comparator_gives_the_stable_order(void **state) {
+  check_sorter(test_stream, &residues, WHOLE, BYTES, 12);
+  check_sorter(test_stream, &pages, WHOLE, BYTES, 8);
+}
+
+/* The small chunk makes positions take two words. */
+static void argsort_reverses_a_comparator_and_stays_stable(void **state) {
+  const sorter positions = {"int16", 2, int16_down, "", 8, {{"less.expr", "a < b"}, DESCENDING}};
+  check_sorter(test_stream, &positions, WHOLE, BYTES / 2, 4);
+  check_sorter(make_stream(make_library(SETTINGS({"chunk", "7"}))), &positions, WHOLE, BYTES / 4,
+               4);
+}
+
+static void each_segment_is_sorted_and_the_rest_copied(void **state) {
+  check_sorter(test_stream, &residues, BY_OFFSETS, BYTES, 18);
+  check_sorter(test_stream, &(sorter){"float32", 4, float_up, "int64", 8}, BY_OFFSETS, BYTES, 9);
+  check_sorter(test_stream, &pages, BY_OFFSETS, BYTES, 18);
+}
+
+static void segments_of_one_length_are_sorted(void **state) {
+  check_sorter(test_stream, &(sorter){"float64", 8, double_down, .settings = {DESCENDING}},
+               BY_LENGTH, BYTES, 14);
+}
+
+static void the_traits_of_sm_62_give_the_same_results(void **state) {
+  if (on_gpu()) skip();
+  check_sorter(make_stream(make_library(SETTINGS({"device", "sim:sm_62"}, {"sim_seed", "62"}))),
+               &pages, BY_OFFSETS, BYTES, 9);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {device_test(a_comparator_gives_the_stable_order),
+                                     device_test(argsort_reverses_a_comparator_and_stays_stable),
+                                     device_test(each_segment_is_sorted_and_the_rest_copied),
+                                     device_test(segments_of_one_length_are_sorted),
+                                     device_test(the_traits_of_sm_62_give_the_same_results)};
+  return run_device_tests(tests);
+}
