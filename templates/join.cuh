@@ -41,32 +41,49 @@ KST_DEVICE int share_shift(const Parameters &p, int64 length) {
   return shift;
 }
 
-// The segment has a piece in each of the shares `first` to `last`. They join 32 at a time, and the
-// results again, up a tree. At each level a node holds the start of at most one cut segment and a
-// piece of at most one earlier one, so it needs one counter and two partials.
+// Where the nodes `low` to `high` of one level of a join meet. A node holds the start of at most
+// one cut segment and a piece of at most one earlier one, so it needs one counter and two partials.
+struct junction {
+  unsigned level, first; // the nodes on lower levels, and the one in which the segment starts
+  unsigned own, low, high;
+
+  KST_DEVICE unsigned partial(unsigned node) const { return 2 * (level + node) + (node == first); }
+  KST_DEVICE unsigned counter() const { return level + low; }
+  KST_DEVICE unsigned count() const { return high - low + 1; }
+};
+
+// The segment has a piece in each of the shares `first` to `last`. They join `Fan` at a time, and
+// the results again, up a tree. `meet` says whether this warp came last, and so goes on.
+template <unsigned Fan, class Meet>
+KST_DEVICE bool climb(unsigned shares, unsigned share, unsigned first, unsigned last, Meet meet) {
+#pragma unroll 1
+  for (unsigned level = 0, nodes = shares; first < last;) {
+    unsigned low = greater(first, share & ~(Fan - 1)), high = lesser(last, share | (Fan - 1));
+    if (low < high && !meet(junction{level, first, share, low, high})) return false;
+    level += nodes;
+    nodes = (nodes + Fan - 1) / Fan;
+    share /= Fan, first /= Fan, last /= Fan;
+  }
+  return true;
+}
+
 template <class Op, class Parameters, class T>
 KST_DEVICE maybe<T> join(const Parameters &p, const slots &s, unsigned share, unsigned first,
                          unsigned last, T piece) {
-#pragma unroll 1
-  for (unsigned level = 0, nodes = p.shares; first < last;) {
-    unsigned low = greater(first, share & ~31u), high = lesser(last, share | 31u);
-    if (low < high) {
-      bool mine = false;
-      if (lane_index() == 0) {
-        publish(p.partials, 2 * (level + share) + (share == first), piece);
-        mine = arrives_last(p.counters, level + low, p.epoch, high - low + 1);
-      }
-      sync_warp();
-      if (!ballot(mine)) return {};
-      unsigned node = low + lane_index();
-      if (node <= high) piece = published<T>(p.partials, 2 * (level + node) + (node == first));
-      piece = shuffle(warp_scan<Op>(s, piece, ballot(node > high)), high - low);
+  bool whole = climb<32>(p.shares, share, first, last, [&](const junction &at) {
+    bool mine = false;
+    if (lane_index() == 0) {
+      publish(p.partials, at.partial(at.own), piece);
+      mine = arrives_last(p.counters, at.counter(), p.epoch, at.count());
     }
-    level += nodes;
-    nodes = (nodes + 31) / 32;
-    share /= 32, first /= 32, last /= 32;
-  }
-  return {piece, true};
+    sync_warp();
+    if (!ballot(mine)) return false;
+    unsigned node = at.low + lane_index();
+    if (node <= at.high) piece = published<T>(p.partials, at.partial(node));
+    piece = shuffle(warp_scan<Op>(s, piece, ballot(node > at.high)), at.high - at.low);
+    return true;
+  });
+  return {piece, whole};
 }
 
 } // namespace kst

@@ -12,6 +12,7 @@ struct path {
   const kst_segmented_reduce_parameters &p;
   const slots &s;
   int64 first, last;
+  int shift; // of a share's length
 
   template <class Given>
   KST_DEVICE typename Given::value offset(unsigned i, Given *) const {
@@ -58,25 +59,35 @@ struct path {
     bool inside = end - begin > p.uncut && begin < item && item < end;
     return {inside ? item : begin, segment, inside};
   }
+
+  // False if the share is empty, or the offsets leave the input's `items` or are seen to decrease.
+  KST_DEVICE bool find_share(unsigned share, int64 items, cut &from, cut &to) {
+    first = offset(0);
+    last = offset(p.segments);
+    if (!fixed && (first < 0 || last > items || last < first)) {
+      bool outside = first < 0 || greater(first, last) > items;
+      if (share == 0) report(s, outside ? KST_FAULT_OFFSETS_OUTSIDE : KST_FAULT_OFFSETS_DECREASE);
+      return false;
+    }
+    shift = share_shift(p, length());
+    if ((int64)share << shift >= length()) return false;
+    const cut mine = cut_at(lesser((int64)(share + lane_index() / 16) << shift, length()));
+    from = shuffle(mine, 0), to = shuffle(mine, 16);
+    if (to.segment >= from.segment && to.item >= from.item) return true;
+    report(s, KST_FAULT_OFFSETS_DECREASE);
+    return false;
+  }
+  KST_DEVICE unsigned share_of(int64 item, unsigned segment) const {
+    return position(item, segment) >> shift;
+  }
 };
 
 template <class Spec, int Threads, int Items>
 KST_DEVICE void segmented_reduce(const kst_segmented_reduce_parameters &p, const slots &s) {
   const unsigned share = warp_index<Threads>();
   path<typename Spec::offsets> way{p, s};
-  way.first = way.offset(0);
-  way.last = way.offset(p.segments);
-  if (!way.fixed && (way.first < 0 || way.last > p.input_count || way.last < way.first)) {
-    bool outside = way.first < 0 || greater(way.first, way.last) > p.input_count;
-    if (share == 0) report(s, outside ? KST_FAULT_OFFSETS_OUTSIDE : KST_FAULT_OFFSETS_DECREASE);
-    return;
-  }
-  const int shift = share_shift(p, way.length());
-  if ((int64)share << shift >= way.length()) return;
-  const cut mine = way.cut_at(lesser((int64)(share + lane_index() / 16) << shift, way.length()));
-  const cut from = shuffle(mine, 0), to = shuffle(mine, 16);
-  if (to.segment < from.segment || to.item < from.item)
-    return report(s, KST_FAULT_OFFSETS_DECREASE);
+  cut from, to;
+  if (!way.find_share(share, p.input_count, from, to)) return;
 
   // One large read of the share's offsets costs memory less than one for each tile.
   if (lane_index() == 0 && to.segment - from.segment > 32)
@@ -94,8 +105,8 @@ KST_DEVICE void segmented_reduce(const kst_segmented_reduce_parameters &p, const
     unsigned i = side ? to.segment : from.segment;
     int64 begin = way.bounded(i), end = way.bounded(i + 1);
     if (side) pieces.opening.value = pieces.closing;
-    auto whole = join<typename Spec::op>(p, s, share, way.position(begin, i) >> shift,
-                                         way.position(end - 1, i) >> shift, pieces.opening.value);
+    auto whole = join<typename Spec::op>(p, s, share, way.share_of(begin, i),
+                                         way.share_of(end - 1, i), pieces.opening.value);
     if (whole.present && lane_index() == 0)
       Spec::output::write(
           s, i, conclude.of(s, true, whole.value, p.first_segment + i, begin, end - begin));
