@@ -33,6 +33,7 @@ SHIFTED = {
 CASES: dict[str, tuple[dict[str, str], int]] = {
     "reduce": (FOLD, 10),
     "segmented_reduce": (FOLD | {"offsets": "int32"}, 7),
+    "segmented_reduce rows": ({"input.rows": "float32", "op.expr": "{}", "offsets": "int32"}, 7),
     "scan": (FOLD, 10),
     "unique": (RUNS | {"equal.expr": "{} < a"}, 10),
     "transform": (PAIR, 10),

@@ -11,10 +11,14 @@ typedef struct kst_segmented_reduce_parameters {
   /* The rest is for begin and end. */
   uint32_t group_count, group_segments;
   uint32_t group_budget; /* items after which a group leaves all but tiny segments */
+  /* And this for rows. */
+  uint32_t second_pass;
+  kst_row_layout layout;
 } kst_segmented_reduce_parameters;
 
 enum {
   KST_TINY_ITEMS = 256,
+  KST_ROW_JOIN_FAN = 8,
   KST_GROUPS_PER_CLUSTER = 128,
   KST_MAX_GROUPS = KST_GROUPS_PER_CLUSTER * KST_GROUPS_PER_CLUSTER,
   KST_ENDS_AT_ONCE = 512 /* that a warp holds in shared memory */

@@ -14,6 +14,28 @@ typedef struct kst_counting_slot {
   uint64_t step;  /* holds an int64, or a float64 for floats */
 } kst_counting_slot;
 
+typedef struct kst_segment_index_slot {
+  int64_t base;
+  uint64_t blocks, names; /* scratch; segment_index.cuh says what they hold */
+  int64_t item_count, offset_count;
+  int64_t rounds; /* of 32 blocks, that each warp describes */
+} kst_segment_index_slot;
+
+typedef struct kst_index_block {
+  uint64_t heads;
+  int64_t first;
+} kst_index_block;
+
+enum { KST_INDEX_BLOCK_ITEMS = 64 };
+
+/* How warps lie across rows. A lane takes a pack of neighbouring columns, and a team of lanes a
+ * panel of neighbouring packs. A warp holds as many teams as fit, all for one panel. */
+typedef struct kst_row_layout {
+  int64_t width;
+  uint32_t panels, lanes, teams;
+  uint32_t inverse_teams; /* 2^16 / teams, rounded up */
+} kst_row_layout;
+
 /* An optional value's first word is one of these, or the value's address on the device. */
 enum { KST_VALUE_ABSENT, KST_VALUE_INLINE };
 

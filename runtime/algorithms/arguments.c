@@ -28,10 +28,15 @@ static kst_status check_device_memory(const kst_argument *argument, const kst_ty
   return KST_OK;
 }
 
+/* Of an item, or of a row of them. */
+static int64_t bytes_at_position(const kst_call *call, const kst_slot *slot) {
+  return (int64_t)(slot->parameter.type->size * (slot->rows ? call->width : 1));
+}
+
 static kst_status bind_array(kst_call *call, const kst_slot *slot, const kst_argument *argument,
                              kst_error *error) {
   const char *name = argument->name;
-  int64_t size = (int64_t)slot->parameter.type->size, span = 0;
+  int64_t size = bytes_at_position(call, slot), span = 0;
   KST_TRY(check_device_memory(argument, slot->parameter.type, error));
   if (!argument->data && argument->count)
     return kst_fail_at(error, KST_INVALID, name, "the data is NULL");
@@ -81,9 +86,9 @@ static kst_status bind_value(kst_call *call, const kst_slot *slot, const kst_arg
 static kst_status bind_argument(kst_call *call, const kst_slot *slot, const kst_argument *argument,
                                 kst_error *error) {
   const kst_parameter *parameter = &slot->parameter;
-  if (argument->width)
+  if (argument->width && !slot->rows)
     return kst_fail_at(error, KST_INVALID, argument->name,
-                       "has shape [%" PRIu64 ", %" PRIu64 "], and this plan takes one dimension",
+                       "has shape " KST_SHAPE ", and this plan takes one dimension",
                        argument->count, argument->width);
   if (is_array(parameter)) return bind_array(call, slot, argument, error);
   bool sequence = parameter->kind == KST_SEQUENCE;
@@ -98,12 +103,41 @@ static kst_status bind_argument(kst_call *call, const kst_slot *slot, const kst_
   return bind_value(call, slot, argument, error);
 }
 
+/* All rows have one width, which a sequence may leave to the others to give. */
+static kst_status find_width(kst_call *call, const kst_argument *arguments, size_t count,
+                             kst_error *error) {
+  const kst_argument *first = NULL;
+  for (const kst_argument *argument = arguments; count > 0; argument++, count--) {
+    const kst_slot *slot = (const kst_slot *)kst_spec_find_parameter(call->spec, argument->name);
+    if (!slot || !slot->rows || (!argument->width && !is_array(&slot->parameter))) continue;
+    if (!argument->width)
+      return kst_fail_at(error, KST_INVALID, argument->name,
+                         "has shape [%" PRIu64 "], and this plan takes rows; give their width",
+                         argument->count);
+    if (argument->width > KST_MAX_WIDTH)
+      return kst_fail_at(error, KST_LIMIT, argument->name,
+                         "a width of %" PRIu64 " is more than 2^35", argument->width);
+    if (first && argument->width != first->width)
+      return kst_fail_at(error, KST_INVALID, argument->name,
+                         "has shape " KST_SHAPE ", and %s has " KST_SHAPE "; the widths must match",
+                         argument->count, argument->width, first->name, first->count, first->width);
+    if (!first) first = argument;
+  }
+  if (!first)
+    return kst_fail_at(error, KST_INVALID, "input",
+                       "this plan takes rows, and no argument gives their width");
+  call->width = first->width;
+  return KST_OK;
+}
+
 kst_status kst_call_bind(kst_call *call, const kst_argument *arguments, size_t count,
                          kst_error *error) {
   const kst_spec *spec = call->spec;
   call->scratch = NULL;
   for (size_t i = 0; i < spec->slot_count; i++) call->arguments[i] = NULL;
   memset(call->slots, 0, spec->slot_bytes);
+  call->width = 0;
+  if (spec->rows) KST_TRY(find_width(call, arguments, count, error));
 
   for (const kst_argument *argument = arguments; count > 0; argument++, count--) {
     if (!argument->name) return kst_fail(error, KST_INVALID, "an argument's name is NULL");
@@ -137,7 +171,7 @@ static footprint footprint_of(const kst_call *call, const kst_slot *slot) {
   const kst_array_slot *array = (const kst_array_slot *)((const char *)call->slots + slot->at);
   bool value = slot->layout == KST_SLOT_OPTIONAL && array->address > KST_VALUE_INLINE;
   if (!value && (slot->layout != KST_SLOT_ARRAY || !array->count)) return (footprint){0};
-  int64_t size = (int64_t)slot->parameter.type->size;
+  int64_t size = bytes_at_position(call, slot);
   if (value || array->count == 1)
     return (footprint){array->address, array->address + size, 0, size};
   int64_t reach = (array->count - 1) * array->stride;
@@ -159,8 +193,9 @@ static bool in_step(const kst_call *call, const kst_slot *a, const kst_slot *b) 
   const kst_array_slot *first = (const kst_array_slot *)((const char *)call->slots + a->at),
                        *second = (const kst_array_slot *)((const char *)call->slots + b->at);
   if (a->permuted || b->permuted || first->address != second->address) return false;
-  return second->count == 1 || (first->stride == second->stride &&
-                                (size_t)llabs(second->stride) >= b->parameter.type->size);
+  if (a->rows && (!b->rows || a->parameter.type->size != b->parameter.type->size)) return false;
+  return second->count == 1 ||
+         (first->stride == second->stride && llabs(second->stride) >= bytes_at_position(call, b));
 }
 
 /* `writer` is NULL for scratch. */

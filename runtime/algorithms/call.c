@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "algorithms/segment_index.h"
+
 static kst_status perform(kst_call *call, kst_plan *plan, kst_stream *stream,
                           const kst_argument *arguments, size_t count, kst_error *error) {
   call->spec = kst_plan_spec(plan);
@@ -42,6 +44,7 @@ kst_status kst_measure(kst_plan *plan, kst_stream *stream, const kst_argument *a
 }
 
 kst_status kst_call_reserve(kst_call *call, kst_needs needs, kst_error *error) {
+  if (call->spec->segment_indices) KST_TRY(kst_segment_index_place(call, &needs, error));
   if (call->extent) {
     if (!strcmp(call->measured, "scratch")) call->extent->count = kst_needs_bytes(&needs);
     return KST_OK;
@@ -51,7 +54,8 @@ kst_status kst_call_reserve(kst_call *call, kst_needs needs, kst_error *error) {
     return kst_fail_at(error, KST_INVALID, "scratch",
                        "has %" PRIu64 " bytes, and this run needs %" PRIu64, scratch->count,
                        kst_needs_bytes(&needs));
-  return kst_visit_reserve(&call->visit, &needs, scratch ? (uintptr_t)scratch->data : 0, error);
+  KST_TRY(kst_visit_reserve(&call->visit, &needs, scratch ? (uintptr_t)scratch->data : 0, error));
+  return call->spec->segment_indices ? kst_segment_index_tabulate(call, error) : KST_OK;
 }
 
 uint64_t kst_call_resident_blocks(const kst_call *call, int kernel) {

@@ -10,6 +10,8 @@
 #include "spec/iterator.h"
 #include "templates/slots.h"
 
+#define KST_SHAPE "[%" PRIu64 ", %" PRIu64 "]"
+
 struct kst_call {
   const kst_spec *spec;
   const kst_loaded *loaded;
@@ -17,6 +19,7 @@ struct kst_call {
   const kst_argument *scratch;
   kst_extent *extent; /* set when only measuring: then nothing may be queued */
   const char *measured;
+  uint64_t width;                                    /* of every argument that has rows, or 0 */
   const kst_argument *arguments[KST_MAX_PARAMETERS]; /* by slot index; NULL if not given */
   uint64_t slots[KST_MAX_SLOT_BYTES / sizeof(uint64_t)];
 };

@@ -80,7 +80,8 @@ static bool holds_array(const kst_iterator *output, const char *name) {
 
 kst_status kst_call_room(kst_call *call, const kst_iterator *output, uint64_t most, uint64_t *room,
                          kst_error *error) {
-  if (call->extent && holds_array(output, call->measured)) call->extent->count = most;
+  if (call->extent && holds_array(output, call->measured))
+    *call->extent = (kst_extent){most, call->width};
   return kst_call_count(call, output, room, error);
 }
 
@@ -89,6 +90,10 @@ kst_status kst_call_output(kst_call *call, const kst_iterator *output, uint64_t 
   uint64_t room = 0;
   KST_TRY(kst_call_room(call, output, count, &room, error));
   if (call->extent || room >= count) return KST_OK;
+  if (call->width)
+    return kst_fail_at(error, KST_INVALID, output->key,
+                       "has shape " KST_SHAPE ", and this run writes " KST_SHAPE, room, call->width,
+                       count, call->width);
   return kst_fail_at(error, KST_INVALID, output->key,
                      "has room for %" PRIu64 " items, and this run writes %" PRIu64, room, count);
 }
@@ -129,7 +134,7 @@ static void advance(kst_call *call, const kst_iterator *iterator, int64_t by) {
   case KST_ZIP:
     for (const kst_iterator *part = iterator->of; part; part = part->next) advance(call, part, by);
     break;
-  default: *word += by;
+  default: *word += kst_iterator_is_rows(iterator) ? (int64_t)(by * call->width) : by;
   }
 }
 

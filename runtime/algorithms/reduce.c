@@ -1,15 +1,33 @@
 /* reduce: one launch, in which the last block joins the blocks' results. */
-#include "algorithms/reduction.h"
+#include "algorithms/reduce_rows.h"
 
 #include "templates/reduce.h"
 
+typedef struct form {
+  kst_reduction reduction;
+  kst_row_reduction rows;
+} form;
+
 static kst_status declare(kst_spec *spec, kst_node *root, kst_error *error) {
+  form *self = spec->form;
   spec->template_name = "reduce.cuh";
-  return kst_reduction_declare(spec, root, spec->form, error);
+  spec->takes_rows = true;
+  KST_TRY(kst_reduction_declare(spec, root, &self->reduction, error));
+  if (!spec->rows) return KST_OK;
+  /* Rows are reduced as one segment of a fixed length. */
+  self->rows.reduction = &self->reduction;
+  KST_TRY(kst_spec_add_role(spec, (kst_role){"offsets", KST_ROLE_ITERATOR}, error));
+  KST_TRY(kst_spec_add_role(spec, (kst_role){"begin", KST_ROLE_ITERATOR}, error));
+  return kst_reduce_rows_declare(spec, &self->rows, error);
 }
 
 static void tune(const kst_spec *spec, const kst_traits *traits, kst_tuning *tuning) {
-  const kst_reduction *reduction = spec->form;
+  const form *self = spec->form;
+  const kst_reduction *reduction = &self->reduction;
+  if (spec->rows) {
+    kst_reduce_rows_tune(&self->rows, traits, tuning);
+    return;
+  }
   kst_appetite appetite = kst_reduction_appetite(reduction, 32);
   appetite.name = "reduce";
   appetite.threads = 512;
@@ -19,12 +37,14 @@ static void tune(const kst_spec *spec, const kst_traits *traits, kst_tuning *tun
 }
 
 static kst_status run(kst_call *call, kst_error *error) {
-  const kst_reduction *reduction = call->spec->form;
+  const form *self = call->spec->form;
+  const kst_reduction *reduction = &self->reduction;
   uint64_t count = 0;
   KST_TRY(kst_call_length(call, reduction->input, &count, error));
   KST_TRY(kst_call_output(call, reduction->output, 1, error));
   KST_TRY(kst_call_check_overlap(call, false, error));
   if (!count) KST_TRY(kst_reduction_check_empty(call, reduction, error));
+  if (call->spec->rows) return kst_reduce_rows_run(call, &self->rows, count, 1, count, error);
 
   /* Every block gets at least one item. */
   const kst_kernel_tuning *kernel = &call->loaded->tuning.kernels[0];
@@ -45,4 +65,4 @@ static kst_status run(kst_call *call, kst_error *error) {
 }
 
 const kst_algorithm kst_reduce_algorithm = {
-    "reduce", "kst_reduce_parameters", sizeof(kst_reduction), declare, tune, run};
+    "reduce", "kst_reduce_parameters", sizeof(form), declare, tune, run};

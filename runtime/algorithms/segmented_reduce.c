@@ -1,7 +1,5 @@
 /* segmented_reduce: by offsets or a fixed length in one launch; by begin and end in two. */
-#include "algorithms/reduction.h"
-
-#include "templates/segmented_reduce.h"
+#include "algorithms/reduce_rows.h"
 
 enum {
   /* Of input in a share. More loses the order in which memory is swept, and less costs in searches
@@ -18,10 +16,12 @@ typedef struct form {
   kst_reduction reduction;
   const kst_iterator *offsets, *begin, *end;
   const kst_slot *length, *segments;
+  kst_row_reduction rows;
 } form;
 
 static kst_status declare(kst_spec *spec, kst_node *root, kst_error *error) {
   form *self = spec->form;
+  spec->takes_rows = true;
   KST_TRY(kst_reduction_declare(spec, root, &self->reduction, error));
   KST_TRY(kst_spec_add_positions(spec, root, "offsets", &self->offsets, error));
   KST_TRY(kst_spec_add_positions(spec, root, "begin", &self->begin, error));
@@ -30,6 +30,8 @@ static kst_status declare(kst_spec *spec, kst_node *root, kst_error *error) {
     return kst_fail_at(error, KST_INVALID, self->begin ? "begin" : "end",
                        "give offsets, or both begin and end, or neither for a fixed length");
   spec->template_name = self->begin ? "reduce_ranges.cuh" : "segmented_reduce.cuh";
+  self->rows = (kst_row_reduction){&self->reduction, self->offsets, self->begin, self->end};
+  if (spec->rows) KST_TRY(kst_reduce_rows_declare(spec, &self->rows, error));
   if (self->offsets || self->begin) return KST_OK;
   KST_TRY(kst_spec_add_number(spec, "length", true, &self->length, error));
   return kst_spec_add_number(spec, "segments", false, &self->segments, error);
@@ -37,6 +39,10 @@ static kst_status declare(kst_spec *spec, kst_node *root, kst_error *error) {
 
 static void tune(const kst_spec *spec, const kst_traits *traits, kst_tuning *tuning) {
   const form *self = spec->form;
+  if (spec->rows) {
+    kst_reduce_rows_tune(&self->rows, traits, tuning);
+    return;
+  }
   size_t accumulator = self->reduction.accumulator->size;
   kst_appetite appetite =
       kst_reduction_appetite(&self->reduction, kst_items_within(128, accumulator, 32));
@@ -152,6 +158,8 @@ static kst_status run(kst_call *call, kst_error *error) {
       .length = self->length ? (int64_t)kst_call_argument(call, self->length)->count : 0,
       .skew = kst_call_skew(call, reduction->input)};
   if (segments && !parameters.length) KST_TRY(kst_reduction_check_empty(call, reduction, error));
+  if (call->spec->rows)
+    return kst_reduce_rows_run(call, &self->rows, items, segments, parameters.length, error);
 
   divide(call, kst_min(segments, call->loaded->chunk), &parameters);
   /* The upper levels of the joins' tree add less than a sixteenth to the shares. */

@@ -1,5 +1,5 @@
 /* transform, and for_each, which is a transform with no output. */
-#include "algorithms/call.h"
+#include "algorithms/rows.h"
 
 #include "spec/structs.h"
 #include "templates/transform.h"
@@ -51,7 +51,7 @@ static kst_status add_operator(kst_spec *spec, kst_node *root, kst_function *op,
 
 static kst_status finish_declaring(kst_spec *spec, kst_error *error) {
   form *self = spec->form;
-  spec->template_name = "transform.cuh";
+  spec->template_name = spec->rows ? "transform_rows.cuh" : "transform.cuh";
   self->widest = widest_type(self->input, self->output ? widest_type(self->output, NULL) : NULL);
   /* With no array, runs of one item suit whatever memory users' code reaches. */
   if (!self->widest) self->widest = kst_type_scalar(KST_COMPLEX, 16);
@@ -62,6 +62,7 @@ static kst_status finish_declaring(kst_spec *spec, kst_error *error) {
 static kst_status declare_transform(kst_spec *spec, kst_node *root, kst_error *error) {
   form *self = spec->form;
   kst_function *op = NULL;
+  spec->takes_rows = true;
   KST_TRY(kst_spec_add_input(spec, root, "input", &self->input, error));
   kst_node *code = kst_node_child(root, "op");
   if (code) KST_TRY(kst_function_read(spec, code, &op, error));
@@ -82,6 +83,7 @@ static kst_status declare_for_each(kst_spec *spec, kst_node *root, kst_error *er
   form *self = spec->form;
   kst_node *code = NULL;
   kst_function *op = NULL;
+  spec->takes_rows = true;
   KST_TRY(kst_spec_add_input(spec, root, "input", &self->input, error));
   KST_TRY(kst_node_require(root, "op", "the key expr, source or ltoir", &code, error));
   KST_TRY(kst_function_read(spec, code, &op, error));
@@ -97,9 +99,15 @@ static void tune(const kst_spec *spec, const kst_traits *traits, kst_tuning *tun
   /* At least one run of 16-byte accesses, while its items fit in registers. */
   int run = kst_items_within(256, read + written, (int)(16 / kst_min(widest & -widest, 16)));
   int items = (int)kst_max(kst_items_within(16, kst_max(read, written / 2), 16), run);
+  if (spec->rows) {
+    size_t column = kst_max(kst_column_bytes(self->input) / 2, written);
+    items = (read + written <= 32 ? 3 : 1) * kst_items_within(16, column, 4);
+  }
   /* Users' code is most of this kernel, so it is left many registers. */
   size_t registers = 96 + items * (read + written) / 4;
-  kst_tuning_add(tuning, traits, (kst_appetite){"transform", 256, items, registers});
+  kst_tuning_add(
+      tuning, traits,
+      (kst_appetite){spec->rows ? "transform_rows" : "transform", 256, items, registers});
 }
 
 static kst_status launch_chunk(kst_call *call, uint64_t first, uint32_t count, void *state,
@@ -116,6 +124,18 @@ static kst_status launch_chunk(kst_call *call, uint64_t first, uint32_t count, v
   return kst_call_launch(call, 0, parameters.tiles + loose, &parameters, error);
 }
 
+static kst_status launch_rows(kst_call *call, uint64_t first, uint32_t count, void *state,
+                              kst_error *error) {
+  (void)first, (void)state;
+  const kst_kernel_tuning *kernel = &call->loaded->tuning.kernels[0];
+  kst_row_layout layout = kst_call_row_layout(call, 0);
+  uint64_t tiles = kst_divide_up(count, (uint64_t)kst_lane_rows(kernel->items) * layout.teams);
+  tiles = kst_min(tiles, KST_MAX_WARPS / layout.panels);
+  kst_transform_parameters parameters = {count, 0, (uint32_t)tiles, layout};
+  return kst_call_launch(call, 0, kst_divide_up(32 * tiles * layout.panels, kernel->threads),
+                         &parameters, error);
+}
+
 static kst_status run(kst_call *call, kst_error *error) {
   const form *self = call->spec->form;
   uint64_t count = 0;
@@ -125,7 +145,8 @@ static kst_status run(kst_call *call, kst_error *error) {
   KST_TRY(kst_call_reserve(call, (kst_needs){0}, error));
   if (call->extent) return KST_OK;
   const kst_iterator *advanced[] = {self->input, self->output};
-  return kst_call_in_chunks(call, count, advanced, KST_COUNT(advanced), launch_chunk, NULL, error);
+  return kst_call_in_chunks(call, count, advanced, KST_COUNT(advanced),
+                            call->spec->rows ? launch_rows : launch_chunk, NULL, error);
 }
 
 const kst_algorithm kst_transform_algorithm = {

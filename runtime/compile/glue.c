@@ -207,11 +207,13 @@ static void write_enter(const kst_spec *spec, kst_text *out) {
 /* Every kind is kst::<kind><type, slot offset, function, parts...>. */
 static void write_iterator(const kst_iterator *iterator, kst_text *out) {
   const kst_type *type = iterator->type;
+  if (kst_iterator_is_rows(iterator)) kst_text_add(out, "kst::rows<");
   kst_text_format(out, "kst::%s<" TYPE ", %zu", kst_iterator_names[iterator->kind], TYPE_OF(type),
                   iterator->at);
   if (iterator->function) kst_text_format(out, ", kst_function%d", iterator->function->id);
   const kst_field *field = iterator->kind == KST_ZIP ? type->fields : NULL;
-  for (const kst_iterator *part = iterator->of; part; part = part->next) {
+  const kst_iterator *part = iterator->offsets ? iterator->offsets : iterator->of;
+  for (; part; part = part->next) {
     kst_text_add(out, ", ");
     if (field) {
       kst_text_format(out, "kst::member<" TYPE ", " TYPE ", &" TYPE "::%s, ", TYPE_OF(type),
@@ -221,7 +223,7 @@ static void write_iterator(const kst_iterator *iterator, kst_text *out) {
     write_iterator(part, out);
     if (field) kst_text_add(out, ">");
   }
-  kst_text_add(out, ">");
+  kst_text_add(out, kst_iterator_is_rows(iterator) ? ">>" : ">");
 }
 
 static void write_role(const kst_role *role, kst_text *out) {
@@ -251,6 +253,17 @@ static void write_role(const kst_role *role, kst_text *out) {
   kst_text_add(out, ";\n");
 }
 
+static void write_segment_indices(const kst_iterator *index, kst_text *out) {
+  kst_text_add(
+      out,
+      "  static KST_DEVICE void tabulate(const kst::slots &s, unsigned warp, unsigned warps) {\n");
+  for (; index; index = index->next_segment_index) {
+    write_iterator(index, out);
+    kst_text_add(out, "::tabulate(s, warp, warps);\n");
+  }
+  kst_text_add(out, "  }\n");
+}
+
 kst_status kst_glue_write(const kst_spec *spec, kst_text *out, kst_error *error) {
   kst_text_add(out, "namespace kst_user {\n");
   for (const kst_type *type = spec->structs; type; type = type->next)
@@ -262,6 +275,7 @@ kst_status kst_glue_write(const kst_spec *spec, kst_text *out, kst_error *error)
     write_adapter(function, out);
   kst_text_add(out, "#line 1 \"kstitch glue\"\nstruct kst_spec {\n");
   for (const kst_role *role = spec->roles; role; role = role->next) write_role(role, out);
+  if (spec->segment_indices) write_segment_indices(spec->segment_indices, out);
   kst_text_add(out, "};\n");
   write_enter(spec, out);
   return KST_OK;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "algorithms/algorithm.h"
+#include "algorithms/segment_index.h"
 #include "compile/glue.h"
 #include "compile/templates.h"
 #include "spec/function.h"
@@ -52,6 +53,8 @@ static void add_templates(stitcher *self, const kst_spec *spec, const kst_target
   const char *files[] = {simulated ? "intrinsics_simulator.cuh" : "intrinsics_gpu.cuh",
                          "prelude.cuh", "iterators.cuh", spec->template_name};
   for (size_t i = 0; i < KST_COUNT(files); i++) add_template(self, files[i], strlen(files[i]));
+  static const char index[] = "segment_index.cuh";
+  if (spec->segment_indices) add_template(self, index, strlen(index));
 }
 
 static void add_kernels(kst_text *out, const kst_spec *spec, const kst_tuning *tuning) {
@@ -60,8 +63,8 @@ static void add_kernels(kst_text *out, const kst_spec *spec, const kst_tuning *t
     kst_text_format(out,
                     "KST_KERNEL(kst_%s, %d, %d, %s) {\n  kst_enter(slots);\n"
                     "  kst::%s<kst_spec, %d, %d>(parameters, slots);\n}\n",
-                    kernel->name, kernel->threads, kernel->blocks_per_sm,
-                    spec->algorithm->parameters_type, kernel->name, kernel->threads, kernel->items);
+                    kernel->name, kernel->threads, kernel->blocks_per_sm, spec->parameters_type,
+                    kernel->name, kernel->threads, kernel->items);
   }
 }
 
@@ -77,6 +80,7 @@ static void add_ltoir(kst_program *program, kst_bytes ltoir) {
 void kst_spec_tune(const kst_spec *spec, const kst_traits *traits, kst_tuning *tuning) {
   *tuning = (kst_tuning){0};
   spec->algorithm->tune(spec, traits, tuning);
+  if (spec->segment_indices) kst_segment_index_tune(traits, tuning);
 }
 
 kst_status kst_stitch(const kst_spec *spec, const kst_target *target, kst_program *program,

@@ -17,4 +17,7 @@ enum {
   KST_MAX_SLOT_BYTES = 3840 /* a kernel takes 4,096 bytes, with its algorithm's own */
 };
 
+/* A launch numbers its warps in 32 bits, and each takes at least 32 items of a row. */
+#define KST_MAX_WIDTH (1ULL << 35)
+
 #endif

@@ -91,7 +91,7 @@ static void write_zip(const kst_spec *spec, const kst_iterator *zip, kst_text *o
   kst_text_add(out, listed ? "]" : "}");
 }
 
-static void write_iterator(const kst_spec *spec, const kst_iterator *iterator, kst_text *out) {
+static void write_kind(const kst_spec *spec, const kst_iterator *iterator, kst_text *out) {
   if (iterator->kind == KST_ARRAY) {
     kst_text_add_json(out, iterator->type->name);
     return;
@@ -110,10 +110,22 @@ static void write_iterator(const kst_spec *spec, const kst_iterator *iterator, k
       write_key(out, part == iterator->of ? "of" : "index");
       write_iterator(spec, part, out);
     }
+    if (iterator->offsets) {
+      write_key(out, "offsets");
+      write_iterator(spec, iterator->offsets, out);
+    }
     if (iterator->function) write_code(spec, iterator->function, out);
     kst_text_add(out, "}");
   }
   kst_text_add(out, "}");
+}
+
+/* That an output takes rows follows from the input. */
+static void write_iterator(const kst_spec *spec, const kst_iterator *iterator, kst_text *out) {
+  bool rows = kst_iterator_is_rows(iterator) && !iterator->written;
+  if (rows) kst_text_add(out, "{\"rows\": ");
+  write_kind(spec, iterator, out);
+  if (rows) kst_text_add(out, "}");
 }
 
 static void write_role(const kst_spec *spec, const kst_role *role, kst_text *out) {

@@ -8,11 +8,12 @@
 #include "templates/slots.h"
 
 const char *const kst_iterator_names[KST_ITERATOR_KINDS] = {
-    "array", "counting", "constant", "discard", "custom",
+    "array", "counting", "constant", "discard", "custom", "segment_index",
     "map",   "zip",      "reverse",  "gather",  "scatter"};
 
 static const char input_kinds[] =
-    "a type's name, or one of the keys counting, constant, map, zip, gather, reverse and custom";
+    "a type's name, or one of the keys counting, constant, map, zip, gather, reverse, "
+    "segment_index, rows and custom";
 static const char output_kinds[] =
     "a type's name, or one of the keys map, zip, scatter, reverse, discard and custom";
 
@@ -22,16 +23,22 @@ typedef struct reader {
   int depth;
   kst_error *error;
   bool permuted;
+  bool rows;      /* under the key rows */
+  bool positions; /* of items or rows, so it cannot be rows */
+  bool indexed;   /* the offsets of a segment index */
 } reader;
 
 static kst_status read_iterator(reader self, kst_node *node, kst_iterator **iterator);
 
-static kst_status make_array(kst_spec *spec, kst_iterator *array, bool permuted, kst_error *error) {
-  KST_TRY(kst_spec_reserve(spec, array->key, sizeof(kst_array_slot), &array->at, error));
+static bool has_rows(reader self) { return self.written ? self.spec->rows : self.rows; }
+
+static kst_status make_array(reader self, kst_iterator *array) {
+  KST_TRY(kst_spec_reserve(self.spec, array->key, sizeof(kst_array_slot), &array->at, self.error));
   kst_parameter parameter = {array->key, array->type,
                              array->written ? KST_OUTPUT_ARRAY : KST_INPUT_ARRAY, true};
-  kst_slot slot = {parameter, KST_SLOT_ARRAY, array->at, .permuted = permuted};
-  return kst_spec_add_slot(spec, slot, &array->slot, error);
+  kst_slot slot = {parameter, KST_SLOT_ARRAY, array->at, .permuted = self.permuted,
+                   .rows = has_rows(self)};
+  return kst_spec_add_slot(self.spec, slot, &array->slot, self.error);
 }
 
 /* An iterator that only counts keeps a base, which the host loop advances, before its values. */
@@ -54,7 +61,8 @@ static kst_status read_sequence(reader self, kst_node *node, kst_iterator *seque
   KST_TRY(kst_spec_reserve(self.spec, node->key, bytes, &sequence->at, self.error));
   kst_slot slot = {{node->key, sequence->type, KST_SEQUENCE, constant},
                    counting || constant ? KST_SLOT_VALUE : KST_SLOT_NONE,
-                   sequence->at + offsetof(kst_counting_slot, start)};
+                   sequence->at + offsetof(kst_counting_slot, start),
+                   .rows = has_rows(self)};
   KST_TRY(kst_spec_add_slot(self.spec, slot, &sequence->slot, self.error));
   if (!counting) return KST_OK;
   /* An integer's step is signed, so that unsigned types can count down. */
@@ -155,6 +163,7 @@ static kst_status read_permutation(reader self, kst_node *node, kst_iterator *pe
     KST_TRY(read_wrapped(inner, node, "of", &permutation->of));
     self.permuted |= self.written; /* a scatter reads its index after other outputs are written */
     self.written = false;
+    self.positions = true;
     KST_TRY(read_wrapped(self, node, "index", &permutation->of->next));
     KST_TRY(check_positions(permutation->of->next, self.error));
   }
@@ -162,8 +171,41 @@ static kst_status read_permutation(reader self, kst_node *node, kst_iterator *pe
   return KST_OK;
 }
 
+static kst_status read_segment_index(reader self, kst_node *node, kst_iterator *index) {
+  if (self.indexed)
+    return kst_fail_at(self.error, KST_INVALID, node->key,
+                       "cannot be part of another's offsets; write those to an array first");
+  self.indexed = self.positions = self.permuted = true;
+  KST_TRY(read_wrapped(self, node, "offsets", &index->offsets));
+  KST_TRY(check_positions(index->offsets, self.error));
+  index->type = kst_type_scalar(KST_INT, 8);
+  index->next_segment_index = self.spec->segment_indices;
+  self.spec->segment_indices = index;
+  KST_TRY(kst_spec_reserve(self.spec, node->key, sizeof(kst_segment_index_slot), &index->at,
+                           self.error));
+  return kst_spec_add_slot(self.spec, (kst_slot){{node->key, index->type, KST_SEQUENCE, true}},
+                           &index->slot, self.error);
+}
+
+/* Replaces `*node`, if it is {rows: X}, by X. An array keeps the outer key as its name. */
+static kst_status enter_rows(reader *self, kst_node **node) {
+  kst_node *rows = (*node)->count == 1 ? kst_node_child(*node, "rows") : NULL;
+  if (!rows) return KST_OK;
+  const char *problem = NULL;
+  if (self->written && !self->spec->rows)
+    problem = "an output takes rows only if an input gives them";
+  if (self->positions) problem = "positions have one dimension";
+  if (!self->spec->takes_rows) problem = "this algorithm takes one dimension, not rows";
+  if (problem) return kst_fail_at(self->error, KST_INVALID, rows->key, "%s", problem);
+  self->spec->rows = self->rows = true;
+  *node = rows;
+  return KST_OK;
+}
+
 static bool suits(kst_iterator_kind kind, bool written) {
-  if (written) return kind != KST_COUNTING && kind != KST_CONSTANT && kind != KST_GATHER;
+  if (written)
+    return kind != KST_COUNTING && kind != KST_CONSTANT && kind != KST_GATHER &&
+           kind != KST_SEGMENT_INDEX;
   return kind != KST_DISCARD && kind != KST_SCATTER;
 }
 
@@ -174,9 +216,10 @@ static kst_status read_iterator(reader self, kst_node *node, kst_iterator **iter
   kst_iterator *made = *iterator = kst_arena_allocate(&self.spec->arena, sizeof *made);
   if (!made) return kst_fail_memory(self.error);
   *made = (kst_iterator){KST_ARRAY, node->key, .written = self.written};
+  KST_TRY(enter_rows(&self, &node));
   if (node->text) {
     KST_TRY(kst_read_type(self.spec, node, &made->type, self.error));
-    return make_array(self.spec, made, self.permuted, self.error);
+    return make_array(self, made);
   }
 
   kst_node *body = NULL;
@@ -189,7 +232,14 @@ static kst_status read_iterator(reader self, kst_node *node, kst_iterator **iter
                        body ? "an iterator has one key" : "unknown key",
                        self.written ? output_kinds : input_kinds);
   }
+  if (made->kind <= KST_CUSTOM && self.rows && self.written)
+    return kst_fail_at(self.error, KST_INVALID, node->key,
+                       "leave this key out: it takes rows as it is");
   if (made->kind <= KST_CUSTOM) return read_sequence(self, body, made);
+  if (self.rows)
+    return kst_fail_at(self.error, KST_INVALID, body->key,
+                       "rows holds a type's name or a sequence; put it inside this iterator");
+  if (made->kind == KST_SEGMENT_INDEX) return read_segment_index(self, body, made);
   if (made->kind == KST_MAP) return read_map(self, body, made);
   if (made->kind == KST_ZIP) return read_zip(self, body, made);
   return read_permutation(self, body, made);
@@ -253,7 +303,8 @@ kst_status kst_spec_add_positions(kst_spec *spec, kst_node *root, const char *na
   *input = NULL;
   if (!kst_node_child(root, name))
     return kst_spec_add_role(spec, (kst_role){name, KST_ROLE_ITERATOR}, error);
-  KST_TRY(add_input((reader){spec, .error = error, .permuted = true}, root, name, input));
+  KST_TRY(add_input((reader){spec, .error = error, .permuted = true, .positions = true}, root, name,
+                    input));
   return check_positions(*input, error);
 }
 
@@ -261,13 +312,17 @@ kst_status kst_output_read(kst_spec *spec, kst_node *root, const char *name, kst
                            kst_error *error) {
   kst_node *node = kst_node_child(root, name);
   *output = NULL;
+  if (!node) return KST_OK;
+  reader self = {spec, true, .error = error};
+  kst_node *type = node;
+  KST_TRY(enter_rows(&self, &type));
   /* A plain array's slot waits for kst_spec_add_output, to lie where the default's would. */
-  if (node && node->text) {
+  if (type->text) {
     *output = kst_arena_allocate(&spec->arena, sizeof **output);
     if (!*output) return kst_fail_memory(error);
-    return kst_read_type(spec, node, &(*output)->type, error);
+    return kst_read_type(spec, type, &(*output)->type, error);
   }
-  return node ? read_iterator((reader){spec, true, .error = error}, node, output) : KST_OK;
+  return read_iterator(self, node, output);
 }
 
 kst_status kst_spec_add_output(kst_spec *spec, const char *name, const kst_type *sent,
@@ -277,7 +332,7 @@ kst_status kst_spec_add_output(kst_spec *spec, const char *name, const kst_type 
   if (!made) return kst_fail_memory(error);
   if (made->kind == KST_ARRAY) {
     *made = (kst_iterator){KST_ARRAY, name, NULL, true, made->type ? made->type : fallback};
-    KST_TRY(make_array(spec, made, false, error));
+    KST_TRY(make_array((reader){spec, true, .error = error}, made));
   }
   KST_TRY(send(spec, made, sent, error));
   return add_role(spec, name, made, error);

@@ -10,6 +10,7 @@ typedef enum kst_iterator_kind {
   KST_CONSTANT,
   KST_DISCARD,
   KST_CUSTOM,
+  KST_SEGMENT_INDEX,
   KST_MAP,
   KST_ZIP,
   KST_REVERSE,
@@ -34,7 +35,15 @@ struct kst_iterator {
   kst_function *function;
   kst_iterator *of;   /* what it wraps; a zip's first member */
   kst_iterator *next; /* the next member; after a gather's or scatter's `of`, the index */
+  /* A segment index is read through a table, so to all but its preparation it wraps nothing. */
+  kst_iterator *offsets;
+  const kst_iterator *next_segment_index; /* in the spec */
 };
+
+/* Whether it is an array or a sequence that gives, or takes, a row at each position. */
+static inline bool kst_iterator_is_rows(const kst_iterator *iterator) {
+  return iterator->slot && iterator->slot->rows;
+}
 
 /* Reads the required input `name`, and adds it as a role. */
 kst_status kst_spec_add_input(kst_spec *spec, kst_node *root, const char *name,

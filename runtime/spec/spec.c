@@ -80,6 +80,7 @@ static kst_status read_settings(kst_spec *spec, const kst_setting *settings, siz
   spec->slot_bytes = sizeof(uint64_t); /* the fault word's address comes first */
   spec->form = kst_arena_allocate(&spec->arena, spec->algorithm->form_size);
   if (!spec->form) return kst_fail_memory(error);
+  spec->parameters_type = spec->algorithm->parameters_type;
   KST_TRY(spec->algorithm->declare(spec, root, error));
   KST_TRY(kst_tree_check_known(root, error));
 

@@ -27,6 +27,7 @@ typedef struct kst_slot {
   size_t at;
   size_t index;  /* in the spec */
   bool permuted; /* an array that is not visited in order, and so cannot be worked on in place */
+  bool rows;
 } kst_slot;
 
 /* A member of the struct that the template is given, and a key of the canonical form. */
@@ -56,13 +57,17 @@ struct kst_spec {
   atomic_int references;
   kst_arena arena;
   const struct kst_algorithm *algorithm;
-  void *form;                /* the algorithm's own view of its roles */
-  const char *template_name; /* the file of templates/ that holds its kernels */
+  void *form;                  /* the algorithm's own view of its roles */
+  const char *template_name;   /* the file of templates/ that holds its kernels */
+  const char *parameters_type; /* the algorithm's, unless that template takes another */
   kst_role *roles;
   kst_type *structs;       /* each after those that it holds */
   kst_function *functions; /* the users', not the built-in ones */
   kst_slot *slots[KST_MAX_PARAMETERS];
   size_t slot_count, slot_bytes;
+  const kst_iterator *segment_indices;
+  bool takes_rows; /* the algorithm says so before it reads its input */
+  bool rows;       /* an input gives rows, so every output takes them */
   bool fast_math, line_info;
   char *json;
 };

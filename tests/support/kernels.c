@@ -78,6 +78,14 @@ const kernel_case kernel_cases[] = {
     {"segmented sort, struct", false, {{"algorithm", "segmented_sort"}, {"input", "wide"},
                                        {"types.wide.v", "float32[32]"},
                                        {"less.expr", "a.v[3] < b.v[3]"}}},
+    {"rows, float16", true, {OFFSETS, {"input.rows", "float16"}, {"op", "mean"}}},
+    {"rows, fixed length", true, {FIXED, {"input.rows", "float32"}, ORDERED}},
+    {"rows, begin and end", true, {RANGES, {"op", "argmax"}, {"input.gather.of.rows", "float32"},
+                                   {"input.gather.index", "int64"}}},
+    {"rows, struct", false, {REDUCE, {"types.wide.v", "float32[32]"}, {"input.rows", "wide"},
+                             {"op.expr", "a.v[3] < b.v[31] ? a : b"}}},
+    {"rows, spread back", true, {{"algorithm", "transform"}, {"input.gather.of.rows", "float32"},
+                                 {"input.gather.index.segment_index.offsets", "int32"}}},
     {NULL}};
 /* clang-format on */
 

@@ -2,24 +2,14 @@
 
 #include <string.h>
 
-#include "support/folds.h"
 #include "support/segments.h"
 
-typedef struct trial {
-  const fold *fold;
-  uint64_t seed;
-  size_t count, segments;
-  int64_t *begin, *end;
-  kst_argument arguments[8];
-  size_t argument_count;
-} trial;
-
-static void add(trial *self, kst_argument argument) {
+void trial_add(trial *self, kst_argument argument) {
   self->arguments[self->argument_count++] = argument;
 }
 
 static void add_positions(trial *self, const char *name, const int64_t *values, size_t count) {
-  add(self, (kst_argument){name, "int64", upload(values, count * sizeof *values), count});
+  trial_add(self, (kst_argument){name, "int64", upload(values, count * sizeof *values), count});
 }
 
 static void cut_evenly(trial *self, size_t length) {
@@ -44,14 +34,14 @@ static void scramble(trial *self) {
   }
 }
 
-static void choose_segments(trial *self, form kind, int shape) {
+void trial_choose_segments(trial *self, form kind, int shape) {
   if (kind == FLAT) {
     cut_evenly(self, self->count);
   } else if (kind == FIXED) {
     size_t length = 1 + random_size(&self->seed, self->count >> random_below(&self->seed, 14));
     cut_evenly(self, length);
-    add(self, (kst_argument){"length", .count = length});
-    add(self, (kst_argument){"segments", .count = self->segments});
+    trial_add(self, (kst_argument){"length", .count = length});
+    trial_add(self, (kst_argument){"segments", .count = self->segments});
   } else {
     size_t first = random_below(&self->seed, self->count / 8 + 1);
     size_t last = self->count - random_below(&self->seed, 2) * (self->count / 9);
@@ -71,21 +61,22 @@ static void run_trial(kst_plan *plan, kst_stream *stream, const fold *which, for
   size_t size = which->result_size, most = (on_gpu() && seed % 4 == 0 ? 8000000 : 200000) / size;
   self.count = seed % 2 ? random_size(&self.seed, most) : random_below(&self.seed, most);
   const char *items = random_items(which, &self.seed, self.count);
-  add(&self,
-      upload_anyhow(&self.seed, "input", which->input, which->input_size, items, self.count));
-  choose_segments(&self, kind, (int)(seed % SHAPE_COUNT));
+  trial_add(&self,
+            upload_anyhow(&self.seed, "input", which->input, which->input_size, items, self.count));
+  trial_choose_segments(&self, kind, (int)(seed % SHAPE_COUNT));
 
   _Alignas(8) char init[MAX_FOLD_BYTES], empty[MAX_FOLD_BYTES], expected[MAX_FOLD_BYTES];
   fold_serially(which, random_items(which, &self.seed, 1), 0, 1, false, init);
   fold_serially(which, random_items(which, &self.seed, 1), 0, 1, false, empty);
   uint64_t init_place = random_below(&self.seed, 3);
   bool has_empty = !init_place || random_below(&self.seed, 2);
-  if (init_place == 1) add(&self, (kst_argument){"init", which->result, init});
+  if (init_place == 1) trial_add(&self, (kst_argument){"init", which->result, init});
   if (init_place == 2)
-    add(&self, (kst_argument){"init", which->result, upload(init, size), .flags = KST_ON_DEVICE});
-  if (has_empty) add(&self, (kst_argument){"empty", which->result, empty});
+    trial_add(&self,
+              (kst_argument){"init", which->result, upload(init, size), .flags = KST_ON_DEVICE});
+  if (has_empty) trial_add(&self, (kst_argument){"empty", which->result, empty});
   void *output = device_output(self.segments * size);
-  add(&self, (kst_argument){"output", which->result, output, self.segments});
+  trial_add(&self, (kst_argument){"output", which->result, output, self.segments});
 
   assert_ok(kst_run(plan, stream, self.arguments, self.argument_count, &error));
   assert_ok(kst_stream_synchronize(stream, &error));
