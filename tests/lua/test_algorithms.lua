@@ -42,6 +42,19 @@ test("segments_come_in_all_three_forms", function()
   items(ks.segmented_reduce(x, "sum", { offsets = offsets:slice(1, 1) }), {})
 end)
 
+test("rows_are_reduced_by_column_and_spread_back", function()
+  local x = ks.buffer({ { 1, 8 }, { 0 / 0, 2 }, { 3, 4 } }, "float32", { width = 2 })
+  local offsets = ks.buffer { 0, 2, 3 }
+  local sums = ks.segmented_reduce(x, "nansum", { offsets = offsets })
+  items(sums, { { 1.0, 10.0 }, { 3.0, 4.0 } })
+  local spread = ks.gather(sums, ks.segment_index(offsets, { count = #x }))
+  items(ks.reduce(spread, "mean", { finish = ks.Op { expr = "x * length" } }), { { 5.0, 24.0 } })
+  local values, indices = ks.reduce(x:slice(2), "argmin", { out = ks.zip("float32", "int64") })
+  equal({ values:item()[2], indices:item() }, { 2.0, { 0, 0 } })
+  local out = ks.empty(2, "float32", { width = 3 })
+  fails("the widths must match", ks.segmented_reduce, x, "nansum", { offsets = offsets, out = out })
+end)
+
 test("seeded_segments_fold_in_order_as_a_serial_loop_does", function()
   math.randomseed(1)
   local last_nonzero = ks.Op { expr = "b ? b : a" }

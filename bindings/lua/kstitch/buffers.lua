@@ -25,7 +25,7 @@ local function wrap(array, dtype, count, width)
   local self = setmetatable({
     array,
     array = array,
-    shape = dtype.array_shape,
+    shape = width and width ~= 0 and dtype.rows_shape or dtype.array_shape,
     item_type = dtype,
     dtype = dtype.fields and dtype or dtype.name,
     count = count,

@@ -121,6 +121,14 @@ for _, kind in ipairs { "gather", "scatter" } do
   end
 end
 
+function operands.segment_index(offsets, options)
+  local count = nodes.options(options, COUNT).count
+  return nodes.join({
+    ".segment_index.offsets", nodes.from(offsets, "segment_index.offsets"),
+    ".segment_index", nodes.argument { count },
+  }, Iterator)
+end
+
 function operands.reverse(of)
   return nodes.join({ ".reverse", nodes.from(of, "reverse") }, Iterator)
 end

@@ -37,6 +37,7 @@ function types.from_handle(handle)
   local structs = { self.fields and self }
   self.shape = nodes.shape({ "", name }, {}, structs)
   self.array_shape = nodes.shape({ "", name }, { "" }, structs)
+  self.rows_shape = nodes.shape({ ".rows", name }, { "" }, structs)
   return self
 end
 

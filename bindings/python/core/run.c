@@ -50,8 +50,12 @@ static bool add_to_key(call *self, PyObject *name, PyObject *value) {
   return true;
 }
 
+/* An array of several dimensions is declared as rows by a second entry, of an ellipsis. */
 static bool declare_array(call *self, PyObject *key, const kst_py_leaf *leaf) {
-  if (leaf->type) return add_to_key(self, key, leaf->type);
+  bool rows = leaf->layout && PyTuple_Size(PyTuple_GetItem(leaf->layout, KST_PY_SHAPE)) > 1 &&
+              PyUnicode_Compare(key, leaf->name) == 0;
+  if (leaf->type)
+    return add_to_key(self, key, leaf->type) && (!rows || add_to_key(self, key, Py_Ellipsis));
   const char *name = PyUnicode_AsUTF8AndSize(leaf->name, NULL);
   return name && kst_py_refuse(name, "this is no longer an array");
 }

@@ -39,6 +39,7 @@ from ._operands import (
     map,
     reverse,
     scatter,
+    segment_index,
     zip,
 )
 from ._plans import Plan
@@ -86,6 +87,7 @@ __all__ = [
     "reverse",
     "scan",
     "scatter",
+    "segment_index",
     "segmented_reduce",
     "segmented_scan",
     "segmented_sort",

@@ -16,9 +16,10 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from ._arrays import describe
+from ._axes import Along, shapes_of
 from ._core import run
 from ._errors import invalid
-from ._kernels import Algorithm
+from ._kernels import Algorithm, Kernel
 from ._operands import Op
 from ._types import as_type
 
@@ -37,13 +38,31 @@ def _output(out: Any, dtype: Any) -> Any:
     return out
 
 
-_REDUCE = Algorithm("reduce", arguments=("init", "empty"))
+class _HasRowsError(Exception):
+    pass
+
+
+class _OneDimension(Algorithm):
+    """Finds rows once for each key, so that a warm call need not look at shapes."""
+
+    __slots__ = ()
+
+    def prepare(self, key: tuple[Any, ...]) -> Kernel:
+        for name, value in zip(key[::2], key[1::2], strict=True):
+            if value is ... and name.startswith("input"):
+                raise _HasRowsError(name)
+        return super().prepare(key)
+
+
+_REDUCE = _OneDimension("reduce", arguments=("init", "empty"))
+_REDUCE_ROWS = Algorithm("reduce", arguments=("init", "empty"))
 
 
 def reduce(
     x: Any,
     op: str | Function,
     *,
+    axis: int | None = None,
     init: Any = None,
     empty: Any = None,
     finish: Function | None = None,
@@ -57,6 +76,7 @@ def reduce(
 
     op           "sum", "prod", "mean", "min", "max", "argmin", "argmax", "nansum", "nanmin",
                  "nanmax", "any", "all", "bit_and", "bit_or", "bit_xor", or any associative function
+    axis         fold along this axis of a contiguous array; the result has the other axes
     init         folded in first; a value, or a device array of one item
     empty        the result for no items
     finish       a function of the fold `x`, of `index` and of `length`
@@ -65,18 +85,39 @@ def reduce(
     options      "fast_math" and "line_info", for the compiler
     stream       by default, the current stream of the first array's library
     """
-    return run(
-        _REDUCE,
-        stream,
-        input=x,
-        op=op,
-        output=out if dtype is None else _output(out, dtype),
-        init=init,
-        empty=empty,
-        finish=finish,
-        accumulator=accumulator,
-        options=options,
-    )
+    output = out if dtype is None else _output(out, dtype)
+    if axis is not None:
+        along = Along(x, output, axis)
+        made = run(
+            _SEGMENTED_REDUCE if along.sizes else _REDUCE_ROWS,
+            stream,
+            input=along.input,
+            op=op,
+            output=along.output,
+            init=init,
+            empty=empty,
+            finish=finish,
+            accumulator=accumulator,
+            options=options,
+            **along.sizes,
+        )
+        return along.result(made)
+    try:
+        return run(
+            _REDUCE,
+            stream,
+            input=x,
+            op=op,
+            output=output,
+            init=init,
+            empty=empty,
+            finish=finish,
+            accumulator=accumulator,
+            options=options,
+        )
+    except _HasRowsError as error:
+        shape = shapes_of(x, "input")[str(error)]
+        raise invalid(str(error), f"has shape {shape}; give axis=, or flatten it") from None
 
 
 _SEGMENTED_REDUCE = Algorithm("segmented_reduce", arguments=("init", "empty", "length", "segments"))
@@ -105,6 +146,8 @@ def segmented_reduce(
     offsets      segment i is x[offsets[i]:offsets[i + 1]]
     begin, end   or x[begin[i]:end[i]], in any order, with gaps and overlaps
     length       or that many items; there are `segments` of them, or as many as fill `x`
+
+    An `x` of shape (rows, width) gives a row for each segment: each column is folded by itself.
     """
     return run(
         _SEGMENTED_REDUCE,

@@ -16,7 +16,10 @@ _MOST_KERNELS = 256  # for each algorithm; the library's own caches serve the re
 
 
 def flatten(key: tuple[Any, ...]) -> list[Setting]:
-    """A key alternates names with values, or with the settings of nodes."""
+    """A key alternates names with values, or with the settings of nodes.
+
+    An ellipsis says that the array before it has rows.
+    """
     settings: list[Setting] = []
     places: dict[str, int] = {}  # that nodes keep for their arrays
     for name, value in zip(key[::2], key[1::2], strict=True):
@@ -25,9 +28,12 @@ def flatten(key: tuple[Any, ...]) -> list[Setting]:
                 if inner is None:
                     places[name + suffix] = len(settings)
                 settings.append((name + suffix, inner))
+        elif value is ...:
+            settings[places[name]] = f"{name}.rows", settings[places[name]][1]
         elif name in places:
-            settings[places.pop(name)] = name, value
+            settings[places[name]] = name, value
         else:
+            places[name] = len(settings)
             settings.append((name, value))
     return settings
 

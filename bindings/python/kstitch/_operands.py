@@ -142,6 +142,14 @@ def scatter(of: Any, index: Any) -> Iterator:
     return _indexed("scatter", of, index)
 
 
+def segment_index(offsets: Any, *, count: int) -> Iterator:
+    """For each of `count` items, the int64 index of the segment that holds it."""
+    return Iterator(
+        (".segment_index.offsets", as_node(offsets, "segment_index.offsets")),
+        (".segment_index", argument((None, count))),
+    )
+
+
 def reverse(of: Any) -> Iterator:
     """From the last item to the first."""
     return Iterator((".reverse", as_node(of, "reverse")))

@@ -63,6 +63,8 @@ class Plan:
         for name, value, key in node.arguments:
             if key is not None and (array := describe(value, name)):
                 types += key, array[0]
+                if key == name and len(array[1]) > 1:
+                    types += key, ...
             if key != name:
                 defaults[name] = value
         settings = flatten(("", node.settings, *types))

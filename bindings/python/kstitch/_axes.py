@@ -1,0 +1,115 @@
+"""Reducing along an axis, with no copy: the axes after it become the columns of rows, and those
+before it the segments."""
+
+import itertools
+import math
+import operator
+import re
+from typing import Any, NamedTuple, cast
+
+from ._arrays import Layout, Reader, describe, find_reader, readers
+from ._errors import invalid
+from ._nodes import Node, leaf
+
+Shape = tuple[int, ...]
+
+# Only maps and zips treat every axis alike.
+_ITEMWISE = re.compile(r"(\.map\.of|\.zip\.\w+)*(\.constant|\.discard|\.map\.state\.\w+)?")
+
+
+class _View(NamedTuple):
+    """An array with its first `leading` axes as one, and any others as a second."""
+
+    array: Any
+    leading: int
+
+
+def _joint_stride(shape: Shape, strides: Shape) -> int | None:
+    """The stride of these axes as one, if they have one."""
+    moving = [(size, stride) for size, stride in zip(shape, strides, strict=True) if size > 1]
+    if any(a[1] != b[0] * b[1] for a, b in itertools.pairwise(moving)):
+        return None
+    return moving[-1][1] if moving else 0
+
+
+def _read_view(view: _View, stream: Any) -> Layout:
+    layout = cast(Reader, find_reader(view.array))(view.array, stream)
+    shape, strides = layout[2:4]
+    parts = [slice(view.leading), slice(view.leading, None)][: 1 + (view.leading < len(shape))]
+    joint: Any = None
+    if strides is not None and 0 not in shape:
+        joint = tuple([_joint_stride(shape[part], strides[part]) for part in parts])
+        if None in joint:
+            raise BufferError(
+                f"has shape {shape} and strides {strides}, and must be contiguous; copy it"
+            )
+    return *layout[:2], tuple([math.prod(shape[part]) for part in parts]), joint, *layout[4:]
+
+
+readers[_View] = _read_view
+
+
+def shapes_of(operand: Any, role: str) -> dict[str, Shape]:
+    """Of the arrays in an operand, by their names. Arrays of state are left out."""
+    given = operand.arguments if isinstance(operand, Node) else [("", operand, "")]
+    arrays = {
+        role + name: describe(value, role + name) for name, value, key in given if key == name
+    }
+    return {name: array[1] for name, array in arrays.items() if array}
+
+
+def _viewed(operand: Any, leading: int) -> Any:
+    if not isinstance(operand, Node):
+        return _View(operand, leading) if find_reader(operand) else operand
+    arguments = [
+        (name, _View(value, leading) if key == name else value, key)
+        for name, value, key in operand.arguments
+    ]
+    return leaf(operand.settings, tuple(arguments))
+
+
+def _check_alike(operand: Any, role: str, shapes: dict[str, Shape], shape: Shape, why: str) -> None:
+    for name, own in shapes.items():
+        if own != shape:
+            raise invalid(name, f"has shape {own}, and {why} {shape}")
+    for name, _, _ in operand.arguments if isinstance(operand, Node) else ():
+        if not _ITEMWISE.fullmatch(name):
+            raise invalid(
+                role + name, "along this axis, only arrays, constants, maps and zips work"
+            )
+
+
+class Along:
+    """The operands that reduce `x` along `axis`. `sizes` holds "length" and "segments", or nothing
+    where one segment takes all."""
+
+    def __init__(self, x: Any, out: Any, axis: Any) -> None:
+        shapes, targets = shapes_of(x, "input"), shapes_of(out, "output")
+        widest = max(shapes, key=lambda name: len(shapes[name]), default="")
+        shape = shapes.get(widest, (1,))
+        if not hasattr(axis, "__index__") or not -len(shape) <= operator.index(axis) < len(shape):
+            raise invalid("axis", f"{axis!r:.80} is not one axis of shape {shape}")
+        at = operator.index(axis) % len(shape)
+        self._out, self._shape = out, shape[:at] + shape[at + 1 :]
+        self.input, self.output, self.sizes = x, out, {}
+        if len(shape) == 1:
+            return
+        outer, inner = math.prod(shape[:at]), math.prod(shape[at + 1 :])
+        _check_alike(out, "output", targets, self._shape, "the result has")
+        # Rows that are given as such may be gathered, and may have 1-D arrays spread across them.
+        # A plain array of one column is quicker as items.
+        as_given = len(shape) == 2 and at == 0 and inner > (0 if isinstance(x, Node) else 1)
+        self.output = _viewed(out, at if as_given or inner > 1 else len(shape))
+        if as_given:
+            return
+        _check_alike(x, "input", shapes, shape, f"{widest} has")
+        self.input = _viewed(x, at + 1 if inner > 1 else len(shape))
+        if outer != 1 or not inner:
+            self.sizes = {"length": shape[at], "segments": outer if inner else 0}
+
+    def result(self, made: Any) -> Any:
+        if made is self.output:
+            return self._out
+        for buffer in made if isinstance(made, tuple) else (made,):
+            buffer._shape = self._shape or (1,)
+        return made
