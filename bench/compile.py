@@ -128,7 +128,7 @@ def peer_compiler(algorithm: str) -> Callable[[str], Callable[[], object]]:
         ltoir = bytes(Program(source, "c++", options).compile("ltoir").code)
         compute.clear_all_caches()  # a histogram takes no operator that could tell it apart
         op = compute.op.RawOp(ltoir=ltoir, name="op")
-        return lambda: builders[algorithm](d_in=items, d_out=items, op=op)
+        return lambda: builders[algorithm.removesuffix(" rows")](d_in=items, d_out=items, op=op)
 
     return prepare
 
@@ -165,7 +165,7 @@ def main(library: str, *chosen: str) -> None:
         (first, later), (peer_first, peer_later) = result(ours), result(theirs)
         ratio, target = peer_later / later, CASES[name][1]
         print(
-            f"{name:20} first {first:.0f} next {later:.0f} ms; c.parallel first {peer_first:.0f} "
+            f"{name:22} first {first:.0f} next {later:.0f} ms; c.parallel first {peer_first:.0f} "
             f"next {peer_later:.0f} ms; {ratio:.1f}x"
             + (f" (MISSES {target})" if ratio < target else "")
         )

@@ -71,6 +71,16 @@ def test_softmax_per_segment_and_column(seed, width):
     np.testing.assert_allclose(result, np.exp(host) / totals, rtol=1e-9)
 
 
+def test_other_algorithms_take_a_segment_index_and_refuse_rows():
+    lengths = np.random.default_rng(2).integers(0, 9, 3000)
+    owners = np.repeat(np.arange(len(lengths)), lengths)
+    index = ks.segment_index(ks.buffer(np.cumsum([0, *lengths])), count=len(owners))
+    np.testing.assert_array_equal(ks.scan(index, "sum"), owners.cumsum())
+    np.testing.assert_array_equal(ks.sort(ks.reverse(index)), owners)
+    with pytest.raises(ks.InvalidError, match="takes one dimension"):
+        ks.scan(ks.empty((2, 3), "int8"), "sum")
+
+
 @given(st.lists(st.sampled_from([0, 1, 2, 3, 5, 40]), min_size=1, max_size=4), seeds)
 def test_any_axis_agrees_with_numpy(shape, seed):
     x = np.random.default_rng(seed).integers(-99, 99, [*shape[:-1], min(shape[-1], 5)], "int32")
