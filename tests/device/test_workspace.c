@@ -116,7 +116,8 @@ typedef struct sharing {
 
 static bool reserve_on_thread(void *shared, int index) {
   sharing *all = shared;
-  return try_reserve(all->stream, (kst_needs){8, 1}, NULL, &all->got[index]) == KST_OK;
+  return try_reserve(all->stream, (kst_needs){8, 1}, NULL, &all->got[index]) == KST_OK &&
+         kst_stream_synchronize(all->stream, &error) == KST_OK;
 }
 
 static kst_stream *make_per_thread_stream(void) {
