@@ -49,7 +49,9 @@ static void tune(const kst_spec *spec, const kst_traits *traits, kst_tuning *tun
   size_t tile = 32 * (size_t)appetite.items;
   appetite.name = self->begin ? "reduce_short_ranges" : "segmented_reduce";
   appetite.threads = 64;
-  appetite.registers += (appetite.items > 16 ? 52 : 36) + (self->begin ? 8 : 0);
+  appetite.registers += self->begin ? 44 : 36;
+  /* Narrow items need room to be unpacked. */
+  if (appetite.items > 16) appetite.registers += 8 * self->reduction.input->type->size;
   appetite.shared_bytes = (tile + appetite.items + 1) * accumulator + tile +
                           2 * kst_max(kst_min(tile, KST_ENDS_AT_ONCE), 128) + 32;
   kst_tuning_add(tuning, traits, appetite);
