@@ -26,6 +26,10 @@ foreach(source IN LISTS tests)
   kstitch_test(${name} ${name})
 endforeach()
 include(device/link.cmake)
+# It examines what NVRTC makes, and a sanitizer's allocator only makes NVRTC slow.
+if(KSTITCH_SANITIZE)
+  set_tests_properties(test_architectures PROPERTIES DISABLED ON)
+endif()
 
 target_link_libraries(test_manifest PRIVATE kstitch_manifest test_support)
 target_link_libraries(test_round_trip PRIVATE kstitch_manifest test_support)

@@ -14,7 +14,8 @@ static const char *describe_fault(uint32_t fault) {
     return "a gather or scatter index out of range; each must be at least 0 and below the count";
   case KST_FAULT_EDGES_DECREASE: return "edges of bins that decrease or are NaN; sort them";
   case KST_FAULT_OUTPUT_FULL: return "a full output; give a longer one";
-  case KST_FAULT_TOO_MANY_ITEMS: return "offsets that span 2^46 items or more in all; split the run";
+  case KST_FAULT_TOO_MANY_ITEMS:
+    return "offsets that span 2^46 items or more in all; split the run";
   case KST_FAULT_NONE: break;
   }
   return "an unknown fault";
