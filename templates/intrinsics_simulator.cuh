@@ -1,4 +1,8 @@
-// The names of intrinsics_gpu.cuh, on the simulator. Its compile puts simulator/* before this file.
+// The names of intrinsics_gpu.cuh, on the simulator.
+#include "simulator/link.h"
+
+#include "simulator/language.cuh"
+#include "simulator/mathematics.cuh"
 
 #define KST_DEVICE inline
 

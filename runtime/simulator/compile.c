@@ -13,7 +13,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "compile/templates.h"
 #include "simulator/simulator.h"
 
 /* -Og runs faster than -O0 and compiles faster than -O1. Linking no runtime saves time, and keeps a
@@ -81,11 +80,7 @@ static kst_status fail_file(const char *path, kst_error *error) {
 static kst_status write_source(const char *path, const char *source, kst_error *error) {
   FILE *file = fopen(path, "we");
   if (!file) return fail_file(path, error);
-  static const char *const built_in[] = {"simulator/link.h", "simulator/language.cuh",
-                                         "simulator/mathematics.cuh"};
-  for (size_t i = 0; i < KST_COUNT(built_in); i++)
-    fprintf(file, "#line 1 \"%s\"\n%s", built_in[i], kst_template_text(built_in[i]));
-  fprintf(file, "#line 1 \"stitched source\"\n%s\n", source);
+  fputs(source, file);
   bool failed = ferror(file);
   return fclose(file) != 0 || failed ? fail_file(path, error) : KST_OK;
 }

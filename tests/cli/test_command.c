@@ -215,6 +215,8 @@ static void show_writes_source_ptx_or_a_cubin_and_stores_nothing(void **state) {
   const char *manifest = two_kernels(), *cubin = folder_path("k.cubin");
   RUN(0, "show", manifest, "--kernel", "last", "--arch", "sm_62", "--emit", "source");
   assert_contains(out, "pair f(pair a, pair b)");
+  RUN(0, "show", manifest, "--kernel", "last", "--arch", "sim:sm_62", "--emit", "source");
+  assert_contains(out, "struct kst_simulator_link {"); /* so that it compiles as it is */
   RUN(0, "show", manifest, "--kernel", "total", "--arch", "sm_90", "--emit", "ptx");
   assert_contains(out, ".target sm_90");
   assert_int_equal(strlen(out), file_size(folder_path("out")));

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compile/templates.h"
 #include "simulator/simulator.h"
 #include "support/check.h"
 
@@ -18,10 +17,11 @@ static inline kst_status compile(const kst_setting *options, size_t count, const
                                  kst_binary *binary) {
   kst_text source = {0};
   kst_text_format(&source,
-                  "%s\nnamespace kst { struct slots { int number; }; }\n"
+                  "#include \"templates/intrinsics_simulator.cuh\"\n"
+                  "namespace kst { struct slots { int number; }; }\n"
                   "struct array { unsigned *data; };\n"
                   "#define KERNEL(name) KST_KERNEL(name, 256, 2, array)\n%s",
-                  kst_template_text("intrinsics_simulator.cuh"), kernels);
+                  kernels);
   kst_library *library = NULL;
   assert_ok(kst_library_create(options, count, &library, &error));
   kst_status status = kst_simulator_compile(library, &(kst_program){source.data}, binary, &error);
