@@ -233,7 +233,10 @@ static void empty_file(kst_connection *connection) {
     if (result == SQLITE_OK) {
       unsigned char header[KST_SQLITE_HEADER_SIZE] = {0};
       io->xRead(file, header, sizeof header, 0);
-      if (!memcmp(header, connection->header, sizeof header)) io->xTruncate(file, 0);
+      char *reason = connection->fault->reason;
+      if (!memcmp(header, connection->header, sizeof header) && io->xTruncate(file, 0) == SQLITE_OK)
+        snprintf(strchr(reason, 0), sizeof connection->fault->reason - strlen(reason),
+                 ", so it was emptied");
     }
     io->xUnlock(file, SQLITE_LOCK_NONE);
     if (result != SQLITE_BUSY) return;

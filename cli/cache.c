@@ -108,7 +108,13 @@ int run_list(const request *asked) { return with_listing(asked, 0, show_list); }
 int run_stats(const request *asked) { return with_listing(asked, 0, show_stats); }
 int run_verify(const request *asked) { return with_listing(asked, KST_LIST_VERIFY, show_damage); }
 
+static void show_message(void *user, const char *message) {
+  (void)user;
+  complain("%s", message);
+}
+
 int run_prune(const request *asked) {
+  kst_library_set_log(asked->library, show_message, NULL);
   uint64_t removed = 0;
   kst_error error;
   if (kst_cache_prune(asked->library, asked->cache, &asked->pruning, &removed, &error) != KST_OK)

@@ -156,6 +156,22 @@ static void run_jobs_until_signalled(warming *work) {
   pthread_sigmask(SIG_UNBLOCK, &work->signals, NULL);
 }
 
+static bool is_done(const job *at) { return at->result == COMPILED || at->result == CACHED; }
+
+/* A store that finds the file corrupt empties it, of the kernels that were done by then too. */
+static void recover_from_faults(warming *work) {
+  kst_library *library = work->asked->library;
+  kst_stats stats = {sizeof stats};
+  if (kst_library_stats(library, &stats, NULL) != KST_OK || !stats.cache_faults) return;
+  clear_progress(work);
+  complain("%s", stats.cache_fault);
+  for (job *at = work->jobs; at < work->jobs + work->count; at++) {
+    kst_error error;
+    if (is_done(at) && kst_warm(library, at->spec, at->target, NULL, &error) != KST_OK)
+      finish(work, at, FAILED, error.message);
+  }
+}
+
 /* Under a small limit, later kernels push earlier ones out of the file. */
 static void fail_evicted(warming *work) {
   const char *file = kst_cache_file(work->asked->library, 0, NULL);
@@ -165,9 +181,7 @@ static void fail_evicted(warming *work) {
   size_t count = COUNT(alone) - !work->asked->cuda;
   must(kst_library_create(alone, count, &library, &error) == KST_OK ? library : NULL);
   for (job *at = work->jobs; at < work->jobs + work->count; at++) {
-    if ((at->result != COMPILED && at->result != CACHED) ||
-        kst_warm_check(library, at->spec, at->target, &error) == KST_OK)
-      continue;
+    if (!is_done(at) || kst_warm_check(library, at->spec, at->target, &error) == KST_OK) continue;
     refuse(&error, file, 0, "not all of these kernels fit; raise KSTITCH_CACHE_LIMIT");
     finish(work, at, FAILED, error.message);
   }
@@ -233,7 +247,10 @@ int run_warm(const request *asked) {
   kst_spec **specs = must(calloc(kernels.count + 1, sizeof(kst_spec *)));
   for (size_t i = 0; i < kernels.count; i++) specs[i] = add_kernel_jobs(&work, &kernels.items[i]);
   run_jobs_until_signalled(&work);
-  if (!asked->check && work.totals[COMPILED] + work.totals[CACHED]) fail_evicted(&work);
+  if (!asked->check && work.totals[COMPILED] + work.totals[CACHED]) {
+    recover_from_faults(&work);
+    fail_evicted(&work);
+  }
   report(&work);
 
   for (size_t i = 0; i < work.count; i++) free(work.jobs[i].failure);

@@ -81,8 +81,8 @@ typedef struct kst_prune_options {
 } kst_prune_options;
 
 /* Drops damaged rows, those that `options` name, and then the least recently used until the file
- * fits. A file that is corrupt beyond single rows is emptied. `file` is as for kst_cache_list;
- * `options` and `removed` may be NULL. */
+ * fits. A file that is corrupt beyond single rows is emptied, and the log says so. `file` is as for
+ * kst_cache_list; `options` and `removed` may be NULL. */
 KST_API kst_status kst_cache_prune(kst_library *library, const char *file,
                                    const kst_prune_options *options, uint64_t *removed,
                                    kst_error *error);

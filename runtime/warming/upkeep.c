@@ -148,6 +148,7 @@ kst_status kst_cache_prune(kst_library *library, const char *file, const kst_pru
   kst_status status = choose_file(library, file, &database, &path, error);
   if (status == KST_OK && !kst_database_prune(&database, &pruning, &count, &fault))
     status = kst_fail(error, KST_CACHE_FAILED, "%s", fault.reason);
+  if (status == KST_OK && *fault.reason) kst_log(library, "%s", fault.reason);
   if (status == KST_OK && removed) *removed = count;
   free(path);
   return status;

@@ -188,8 +188,26 @@ static void verify_finds_damage_and_prune_drops_it(void **state) {
   RUN(1, "cache", "verify", "--json");
   assert_json("json_extract(j, '$.error') LIKE '%damaged%'");
   RUN(0, "cache", "prune");
+  assert_contains(err, "so it was emptied");
   RUN(0, "cache", "verify");
   RUN(1, "cache", "verify", "--cache", folder_path("absent.db"));
+}
+
+static void warming_that_empties_a_corrupt_file_says_so_and_ends_with_every_kernel(void **state) {
+  (void)state;
+  const char *manifest = two_kernels(), *cache = folder_path("cache.db");
+  RUN(0, "warm", folder_write("one.yaml", "kernels: [{algorithm: reduce, input: int32, op: sum}]"),
+      "--arch", "sm_90");
+  size_t size = 0, second = file_size(cache);
+  RUN(0, "warm", manifest, "--arch", "sm_90");
+  /* Cuts the second kernel's chain of pages, so the first still hits. */
+  char *bytes = file_content(cache, &size);
+  memset(bytes + second, 0, 4);
+  folder_write_bytes("cache.db", bytes, size);
+  RUN(0, "warm", manifest, "--arch", "sm_90", "--jobs", "1", "--json");
+  assert_counts(1, 1, 0);
+  assert_contains(err, "so it was emptied");
+  RUN(0, "warm", manifest, "--arch", "sm_90", "--check");
 }
 
 static void a_cached_spec_cannot_make_the_command_read_a_file(void **state) {
@@ -289,6 +307,7 @@ int main(void) {
       device_test(a_kernel_that_is_not_stored_or_is_pushed_out_has_failed),
       device_test(an_interrupted_warming_keeps_what_it_finished),
       device_test(verify_finds_damage_and_prune_drops_it),
+      device_test(warming_that_empties_a_corrupt_file_says_so_and_ends_with_every_kernel),
       device_test(a_cached_spec_cannot_make_the_command_read_a_file),
       device_test(show_writes_source_ptx_or_a_cubin_and_stores_nothing),
       device_test(arch_and_info_describe_the_machine),
