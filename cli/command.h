@@ -11,7 +11,7 @@ typedef struct request {
   size_t operand_count;
   char **operands;
   target_list targets;
-  const char *cache, *cuda, *from, *kernel, *emit, *output;
+  const char *cache, *cuda, *from, *kernel, *emit, *output, *limit;
   uint64_t jobs;
   kst_prune_options pruning;
   bool json, check;

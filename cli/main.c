@@ -3,7 +3,6 @@
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "command.h"
 
@@ -67,18 +66,11 @@ int fail_command(const request *asked, const char *message) {
   return complain("%s", message);
 }
 
-/* 1 to `most`. A size may end in K, M or G, with B or iB after that. */
-static bool read_number(const char *text, bool is_size, uint64_t most, uint64_t *number) {
-  static const char units[] = "kKmMgG";
+/* 1 to `most`. */
+static bool read_number(const char *text, uint64_t most, uint64_t *number) {
   char *end = NULL;
   *number = strtoull(text, &end, 10);
-  const char *unit = is_size && *end ? strchr(units, *end) : NULL;
-  int shift = unit ? 10 * (int)((unit - units) / 2 + 1) : 0;
-  if (unit) end++;
-  bool ends = !*end || (is_size && !strcasecmp(end, "B")) || (unit && !strcasecmp(end, "iB"));
-  if (*text < '0' || *text > '9' || !ends || !*number || *number > most >> shift) return false;
-  *number <<= shift;
-  return true;
+  return *text >= '0' && *text <= '9' && !*end && *number && *number <= most;
 }
 
 /* Returns what was expected in place of a bad value, or NULL. */
@@ -92,13 +84,10 @@ static const char *set_option(request *asked, int letter, const char *value, kst
   case 'n': asked->kernel = value; break;
   case 'o': asked->output = value; break;
   case 'u': asked->cuda = value; break;
-  case 'j': return read_number(value, false, MAX_JOBS, &asked->jobs) ? NULL : "expected 1 to 1024";
-  case 'l':
-    return read_number(value, true, INT64_MAX, &asked->pruning.limit)
-               ? NULL
-               : "expected a size above 0, such as 500K, 100M or 2G";
+  case 'j': return read_number(value, MAX_JOBS, &asked->jobs) ? NULL : "expected 1 to 1024";
+  case 'l': asked->limit = value; break;
   default:
-    if (!read_number(value, false, UINT32_MAX, &days)) return "expected a number of days above 0";
+    if (!read_number(value, UINT32_MAX, &days)) return "expected a number of days above 0";
     asked->pruning.unused_days = (uint32_t)days;
   }
   return NULL;
@@ -159,7 +148,7 @@ static bool check_usage(const request *asked, const command *chosen, const bool 
 }
 
 static int run(request *asked, const command *chosen) {
-  kst_setting settings[4];
+  kst_setting settings[5];
   size_t count = 0;
   /* What show writes comes from the compiler at hand, and is not kept. */
   const char *cache = chosen->run == run_show ? "off" : asked->cache;
@@ -168,12 +157,14 @@ static int run(request *asked, const command *chosen) {
   if (cache && (asked->check || chosen->run == run_show))
     settings[count++] = (kst_setting){"cache_readonly", ""};
   if (asked->cuda) settings[count++] = (kst_setting){"cuda", asked->cuda};
+  if (asked->limit) settings[count++] = (kst_setting){"cache_limit", asked->limit};
   /* An image that sets KSTITCH_JIT=off for its programs is still warmed by this command. */
   settings[count++] = (kst_setting){"jit", "on"};
   kst_error error;
   if (kst_library_create(settings, count, &asked->library, &error) != KST_OK) {
     fail_command(asked, error.message);
-    return asked->cuda && !strcmp(error.key, "cuda") ? EXIT_USAGE : EXIT_FAILURE;
+    bool typed = (asked->cuda && !strcmp(error.key, "cuda")) || !strcmp(error.key, "cache_limit");
+    return typed ? EXIT_USAGE : EXIT_FAILURE;
   }
   int status = chosen->run(asked);
   kst_library_free(asked->library);

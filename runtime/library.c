@@ -14,14 +14,14 @@ enum { MAX_CHUNK = 1 << 30 };
 
 typedef struct option {
   const char *key;
-  enum { TEXT, NUMBER, SWITCH } kind;
+  enum { TEXT, NUMBER, SIZE, SWITCH } kind;
   size_t offset;
 } option;
 
 #define OPTION(name, kind)                                                                         \
   { #name, kind, offsetof(kst_options, name) }
 static const option known[] = {
-    OPTION(cache, TEXT),     OPTION(cache_readonly, TEXT), OPTION(cache_limit, NUMBER),
+    OPTION(cache, TEXT),     OPTION(cache_readonly, TEXT), OPTION(cache_limit, SIZE),
     OPTION(nvrtc, TEXT),     OPTION(nvrtc_folders, TEXT),  OPTION(cuda, TEXT),
     OPTION(jit, SWITCH),     OPTION(target, TEXT),         OPTION(device, TEXT),
     OPTION(chunk, NUMBER),   OPTION(sim_compiler, TEXT),   OPTION(sim_flags, TEXT),
@@ -30,7 +30,7 @@ static const option known[] = {
 static kst_status set_option(kst_options *options, const option *which, const kst_setting *setting,
                              kst_error *error) {
   void *field = (char *)options + which->offset;
-  if (!setting->value && which->kind == NUMBER) {
+  if (!setting->value && (which->kind == NUMBER || which->kind == SIZE)) {
     *(uint64_t *)field = setting->size;
     return KST_OK;
   }
@@ -43,6 +43,7 @@ static kst_status set_option(kst_options *options, const option *which, const ks
     return KST_OK;
   }
   kst_status status = which->kind == NUMBER ? kst_parse_number(setting->key, text, field, error)
+                      : which->kind == SIZE ? kst_parse_size(setting->key, text, field, error)
                                             : kst_parse_switch(setting->key, text, field, error);
   free(text);
   return status;

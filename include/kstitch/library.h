@@ -11,7 +11,7 @@ typedef struct kst_library kst_library;
  *
  *   cache           the writable cache file, or "off"; kstitch/cache.db in the XDG cache folder
  *   cache_readonly  read-only cache files, separated by ':'
- *   cache_limit     bytes that the writable cache may hold; 1 GiB
+ *   cache_limit     bytes that the writable cache may hold, such as "100M"; 1 GiB
  *   nvrtc           NVRTC library files to choose from, separated by ':'; searched for
  *   nvrtc_folders   folders to search for NVRTC before the usual ones, separated by ':'
  *   cuda            compile only what a driver of this CUDA version ("12", "10.2") loads

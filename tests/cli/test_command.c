@@ -152,6 +152,12 @@ static void a_kernel_that_is_not_stored_or_is_pushed_out_has_failed(void **state
   unsetenv("KSTITCH_CACHE_LIMIT");
   finish(child, 1);
   assert_counts(1, 0, 1);
+
+  setenv("KSTITCH_CACHE_LIMIT", "3GiB", 1);
+  child = START("cache", "stats", "--json");
+  unsetenv("KSTITCH_CACHE_LIMIT");
+  finish(child, 0);
+  assert_json("json_extract(j, '$.limit') = 3 << 30");
 }
 
 static void an_interrupted_warming_keeps_what_it_finished(void **state) {
