@@ -32,6 +32,10 @@ static bool next_event(reader *in) {
   size_t line = parser->problem_mark.line + 1;
   if (parser->buffer.pointer[0] == '\t')
     return refuse(in->error, in->name, line, "YAML is indented with spaces, and this is a tab");
+  if (!parser->context && strstr(problem, "mapping values"))
+    return refuse(in->error, in->name, line,
+                  "no key can start here; check the indentation, and put text that holds \": \", "
+                  "such as a > b ? a : b, in quotes");
   if (!parser->context) return refuse(in->error, in->name, line, "%s", problem);
   return refuse(in->error, in->name, line, "%s, %s that starts on line %zu", problem,
                 parser->context, parser->context_mark.line + 1);

@@ -82,6 +82,10 @@ static kst_status read_settings(kst_spec *spec, const kst_setting *settings, siz
   if (!spec->form) return kst_fail_memory(error);
   spec->parameters_type = spec->algorithm->parameters_type;
   KST_TRY(spec->algorithm->declare(spec, root, error));
+  for (const kst_node *node = root->first; node; node = node->next)
+    if (!node->known && kst_spec_find_parameter(spec, node->key))
+      return kst_fail_at(error, KST_INVALID, node->key,
+                         "each run gives this as an argument, so leave it out of the spec");
   KST_TRY(kst_tree_check_known(root, error));
 
   for (kst_type *type = spec->structs; type; type = type->next)

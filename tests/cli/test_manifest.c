@@ -131,6 +131,7 @@ static void a_mistake_gets_its_file_its_line_and_what_was_expected(void **state)
       {KERNEL "  op:", "m.yaml:5:", "expected a value"},
       {KERNEL "  op.expr: a + b", "m.yaml:5:", "no dot"},
       {KERNEL "  op: {expr: fmaxf(a, b)}", "m.yaml:5:", "quotes"},
+      {KERNEL "  op:\n    expr: a > b ? a : b", "m.yaml:6:", "quotes"},
       {KERNEL "  op:\n    expr: !!a + b", "m.yaml:6:", "quotes"},
       {KERNEL "  op: {expr: \"a\\0\"}", "m.yaml:5:", "NUL"},
       {KERNEL "  op: {name: f,\n    source: {file: absent.cu}}", "m.yaml:6:", "absent.cu: No such"},

@@ -16,6 +16,7 @@ static const char *const mistakes[][2] = {
     {"algorithm=reduce|" SUM "offsets=int32", "offsets: unknown key; expected one of: algorithm"},
     {"op=sum|inptu=int32", "\"input\" is missing: expected a type's name"},
     {"input=int32", "\"op\" is missing: expected sum, prod"},
+    {SUM "init=0", "init: each run gives this as an argument"},
     {SUM "op=min", "op: given twice"},
     {SUM "op.expr=a", "op.expr: \"op\" already has a plain value"},
     {SUM "options..fast_math=on", "options..fast_math: a part of the key is empty"},
