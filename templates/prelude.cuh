@@ -162,6 +162,8 @@ KST_DEVICE float kst_round_to_odd(T value) {
   return kst_round_to_odd(value > 0 || !value ? (double)size : -(double)size);
 }
 
+// Not global, or a snippet's own `max` would have to compete with CUDA's whenever it is given one.
+namespace kst_floats {
 template <int exponent_bits>
 struct kst_half {
   uint16_t bits;
@@ -230,9 +232,10 @@ struct kst_half {
     return *this = *this / other;
   }
 };
+} // namespace kst_floats
 
-typedef kst_half<5> float16;
-typedef kst_half<8> bfloat16;
+typedef kst_floats::kst_half<5> float16;
+typedef kst_floats::kst_half<8> bfloat16;
 
 // Complex numbers --------------------------------------------------------------------------------
 
