@@ -11,9 +11,9 @@
 
 #define SPELL(token) (int)(token).length, (token).text
 
-static const char built_in_headers[] = " assert.h cassert cfloat climits cmath cstddef cstdint "
-                                       "cuda.h cuda_runtime.h float.h limits limits.h"
-                                       " math.h stdalign.h stdbool.h stddef.h stdint.h ";
+static const char built_in_headers[] =
+    " assert.h cassert cfloat climits cmath cstddef cstdint cuda.h cuda_runtime.h float.h limits"
+    " limits.h math.h stdalign.h stdbool.h stddef.h stdint.h stdio.h stdlib.h string.h ";
 
 /* These read a file or the clock. */
 static const char *const barred_words[] = {"__has_include", "__has_embed",   "__has_include_next",

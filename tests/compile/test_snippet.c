@@ -147,8 +147,8 @@ static void a_refusal_under_a_condition_is_left_to_the_compiler(void **state) {
   assert_int_equal(occurrences("#include"), 0);
   assert_int_equal(line_of("#error \"windows.h is not built in"), 2);
   assert_ok(
-      write_with("#include <h>", HEADERS({"h", "#ifndef __CUDACC__\n#include <stdio.h>\n#endif"})));
-  assert_contains(out.data, "#error \"stdio.h is not built in");
+      write_with("#include <h>", HEADERS({"h", "#ifndef __CUDACC__\n#include <time.h>\n#endif"})));
+  assert_contains(out.data, "#error \"time.h is not built in");
 }
 
 static void branches_may_hold_prose_and_halves_of_brackets(void **state) {

@@ -339,7 +339,7 @@ static void arithmetic_limits_and_constants_are_the_hosts(void **state) {
 }
 
 static const char mixed_calls[] =
-    "#include <limits>\n"
+    "#include <limits>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n"
     "template <class T> constexpr bool is(T *, T *) { return true; }\n"
     "#define GIVES(T, call) static_assert(is((T *)0, (decltype(call) *)0), #call);\n"
     "#define UNARY(f) GIVES(double, f(1)) GIVES(double, f(1UL)) GIVES(float, f(float16()))\n"
@@ -354,6 +354,7 @@ static const char mixed_calls[] =
     "BINARY(hypot) BINARY(nextafter) BINARY(std::pow) BINARY(remainder)\n"
     "GIVES(float, max(1.f, 0)) GIVES(long, min(1L, 0)) GIVES(long long, max(1L, 1LL))\n"
     "GIVES(int, max(uint8(), uint8())) GIVES(float, min(float16(), 0)) GIVES(float, pow(1.f, 2))\n"
+    "GIVES(int, printf(\"\")) GIVES(long, labs(1)) GIVES(void *, memset(0, 0, 1))\n"
     "namespace own {\n"
     "template <class A, class B> char max(A, B);\n"
     "char min(float, float);\n"
