@@ -154,8 +154,8 @@ template <class P, class T>
 struct holds<const P &, T> : holds<P, T> {};
 
 // Whether a function's parameters hold every value of T. Only its type is used.
-template <class T, class R, class P, class Q>
-answer<holds<P, T>::value && holds<Q, T>::value> takes(T *, R (*)(P, Q));
+template <class T, class R, class P, class Q, class... Defaulted>
+answer<holds<P, T>::value && holds<Q, T>::value> takes(T *, R (*)(P, Q, Defaulted...));
 
 // A function adds `static result call(const slots &, operands...)`. The rest is for operators:
 // `lift` makes an accumulator of an item, and `conclude` a result of the last accumulator.

@@ -168,6 +168,7 @@ static void parameters_that_would_narrow_the_accumulator_do_not_compile(void **s
   static const char *const narrowing[][2] = {
       {"float64", "float f(float a, float b) { return a + b; }"},
       {"float64", "double f(double a, const float &b) { return a + b; }"},
+      {"float64", "double f(float a, float b, int k = 1) { return a + k * b; }"},
       {"float32", "long f(long a, long b) { return a + b; }"},
       {"int64", "double f(double a, double b) { return a + b; }"},
       {"int32", "unsigned f(unsigned a, unsigned b) { return a < b ? a : b; }"},
