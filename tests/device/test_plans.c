@@ -3,16 +3,6 @@
 #include "library.h"
 #include "support/threads.h"
 
-static kst_cu_context current_context(void) {
-  kst_cu_context current = NULL;
-  return driver_of(test_stream)->cuCtxGetCurrent(&current) == 0 ? current : NULL;
-}
-
-static kst_stream *make_stream_in(kst_library *library, kst_cu_context context) {
-  return make_stream_with(library,
-                          (kst_stream_options){.cuda_context = context, .flags = KST_STREAM_NEW});
-}
-
 typedef struct job {
   kst_plan *plan;
   kst_stream *streams[8];

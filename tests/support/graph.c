@@ -36,6 +36,16 @@ void destroy_context(kst_cu_context context) {
   assert_cuda(driver_of(test_stream)->cuCtxDestroy(context));
 }
 
+kst_cu_context current_context(void) {
+  kst_cu_context current = NULL;
+  return driver_of(test_stream)->cuCtxGetCurrent(&current) == 0 ? current : NULL;
+}
+
+kst_stream *make_stream_in(kst_library *library, kst_cu_context context) {
+  return make_stream_with(library,
+                          (kst_stream_options){.cuda_context = context, .flags = KST_STREAM_NEW});
+}
+
 kst_stream *make_new_stream(kst_library *library) {
   return make_stream_with(library, (kst_stream_options){.flags = KST_STREAM_NEW});
 }

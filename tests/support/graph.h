@@ -10,8 +10,12 @@
 kst_cu_context make_context(void);
 void destroy_context(kst_cu_context context);
 
+/* The calling thread's, or NULL. */
+kst_cu_context current_context(void);
+
 /* Unlike the default stream it can be captured, and is not in order with test_stream. */
 kst_stream *make_new_stream(kst_library *library);
+kst_stream *make_stream_in(kst_library *library, kst_cu_context context);
 
 typedef struct test_graph test_graph;
 

@@ -91,11 +91,15 @@ const kernel_case kernel_cases[] = {
 
 static void free_spec(void *spec) { kst_spec_free(spec); }
 
-kst_spec *make_case_spec(const kernel_case *row) {
+size_t count_settings(const kernel_case *row) {
   size_t count = 0;
   while (count < KST_COUNT(row->settings) && row->settings[count].key) count++;
+  return count;
+}
+
+kst_spec *make_case_spec(const kernel_case *row) {
   kst_spec *spec = NULL;
-  assert_ok(kst_spec_create(row->settings, count, &spec, &error));
+  assert_ok(kst_spec_create(row->settings, count_settings(row), &spec, &error));
   release_later(free_spec, spec);
   return spec;
 }

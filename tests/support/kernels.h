@@ -1,5 +1,6 @@
 /* Every kernel of every algorithm, as specs. A new algorithm adds its rows to kernels.c, and is
- * then compiled for sm_62 and with NVRTC 10.2, and held to the limits of that architecture. */
+ * then compiled for sm_62 and with NVRTC 10.2, held to the limits of that architecture, and run by
+ * device/test_every_algorithm.c. */
 #ifndef TESTS_SUPPORT_KERNELS_H
 #define TESTS_SUPPORT_KERNELS_H
 
@@ -13,6 +14,8 @@ typedef struct kernel_case {
 
 /* Ends with a null name. */
 extern const kernel_case kernel_cases[];
+
+size_t count_settings(const kernel_case *row);
 
 /* It lives until device_release. */
 kst_spec *make_case_spec(const kernel_case *row);
