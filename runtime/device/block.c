@@ -223,28 +223,28 @@ int kst_capture_id(kst_visit *visit, uint64_t *id) {
   return graphs_can_own(visit->scope.driver) ? read_capture(visit, id, NULL) : 0;
 }
 
-/* Runs on a thread of the driver's, which may make no driver call. */
-static void graph_ended(void *block) { kst_block_discard(block); }
-
-int kst_block_give_to_graph(kst_visit *visit, kst_block *block) {
+int kst_capture_adopt(kst_visit *visit, void *object, void (*end)(void *)) {
   const kst_driver *driver = visit->scope.driver;
-  kst_context *context = visit->scope.context;
-  if (!graphs_can_own(driver)) {
-    push(&context->kept, block);
-    return 0;
-  }
   uint64_t id = 0;
   kst_cu_graph graph = NULL;
   kst_cu_user_object owner = NULL;
   int result = read_capture(visit, &id, &graph);
   if (!result)
-    result = driver->cuUserObjectCreate(&owner, block, graph_ended, 1,
-                                        KST_CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+    result =
+        driver->cuUserObjectCreate(&owner, object, end, 1, KST_CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
   if (result) {
-    kst_block_discard(block);
+    end(object);
     return result;
   }
   result = driver->cuGraphRetainUserObject(graph, owner, 1, KST_CU_GRAPH_USER_OBJECT_MOVE);
   if (result) driver->cuUserObjectRelease(owner, 1);
   return result;
+}
+
+static void graph_ended(void *block) { kst_block_discard(block); }
+
+int kst_block_give_to_graph(kst_visit *visit, kst_block *block) {
+  if (graphs_can_own(visit->scope.driver)) return kst_capture_adopt(visit, block, graph_ended);
+  push(&visit->scope.context->kept, block);
+  return 0;
 }

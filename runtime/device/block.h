@@ -36,6 +36,10 @@ int kst_block_give_to_graph(kst_visit *visit, kst_block *block);
 /* Names the capture under way, or is 0 where the driver cannot. Returns a CUresult. */
 int kst_capture_id(kst_visit *visit, uint64_t *id);
 
+/* For a capture that has an ID. `end` is called once: after a failure, or when the graph has ended,
+ * on a thread of the driver's that may make no driver call. Returns a CUresult. */
+int kst_capture_adopt(kst_visit *visit, void *object, void (*end)(void *));
+
 /* Waits for the context, and gives back all memory that nothing uses. Returns a CUresult. */
 int kst_blocks_trim(kst_scope *scope);
 

@@ -115,10 +115,30 @@ static int add_page(kst_scope *scope) {
   return 0;
 }
 
+void kst_loan_release(void *loan) {
+  kst_loan *ended = loan;
+  if (--ended->holders > 0) return;
+  _Atomic(kst_loan *) *list = &ended->context->ended_loans;
+  kst_loan *head = *list;
+  do ended->next = head;
+  while (!atomic_compare_exchange_weak(list, &head, ended));
+}
+
+static void add_spare(kst_context *context, kst_fault_word *word) {
+  word->next = context->spare_words;
+  context->spare_words = word;
+}
+
 int kst_fault_word_take(kst_scope *scope, kst_fault_word **word) {
   kst_context *context = scope->context;
   int result = 0;
   kst_contexts_lock();
+  for (kst_loan *loan = atomic_exchange(&context->ended_loans, NULL), *next = NULL; loan;
+       loan = next) {
+    next = loan->next;
+    if (loan->word) add_spare(context, loan->word);
+    free(loan);
+  }
   *word = context->spare_words;
   if (*word) {
     context->spare_words = (*word)->next;
@@ -133,8 +153,7 @@ int kst_fault_word_take(kst_scope *scope, kst_fault_word **word) {
 
 void kst_fault_word_give(kst_scope *scope, kst_fault_word *word) {
   kst_contexts_lock();
-  word->next = scope->context->spare_words;
-  scope->context->spare_words = word;
+  add_spare(scope->context, word);
   kst_contexts_unlock();
 }
 

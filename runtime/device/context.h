@@ -13,6 +13,14 @@ typedef struct kst_fault_word {
   struct kst_fault_word *next; /* while it is spare */
 } kst_fault_word;
 
+/* A fault word that graphs can write, and so may outlive its stream. */
+typedef struct kst_loan {
+  atomic_size_t holders; /* the stream, and each graph */
+  kst_fault_word *word;  /* NULL if it is never to be used again */
+  struct kst_context *context;
+  struct kst_loan *next; /* once it has ended */
+} kst_loan;
+
 /* Never freed, since graphs can outlive every handle, and a handle can outlive the context. */
 typedef struct kst_context {
   const kst_driver *driver;
@@ -27,6 +35,7 @@ typedef struct kst_context {
   unsigned long long witness_id;
   _Atomic(struct kst_block *) discarded; /* to be released once the queued work is done */
   _Atomic(struct kst_block *) kept;      /* for graphs, where the driver cannot say when they end */
+  _Atomic(kst_loan *) ended_loans;
   _Atomic(kst_cu_pool) pool;
 
   /* Under kst_contexts_lock. */
@@ -69,6 +78,10 @@ int kst_scope_drain(kst_scope *scope);
 /* The word is 0. Give it back only when no kernel can write it any more. */
 int kst_fault_word_take(kst_scope *scope, kst_fault_word **word);
 void kst_fault_word_give(kst_scope *scope, kst_fault_word *word);
+
+/* The last holder's release gives the word back. It takes no lock, makes no driver call, and is
+ * safe after the context's end. */
+void kst_loan_release(void *loan);
 
 /* Fills `error` if `result` is not 0, with the simulator's reason where it has one. */
 kst_status kst_context_fail(const kst_context *context, int result, const char *action,

@@ -84,12 +84,17 @@ static kst_status read_options(const kst_stream_options *given, kst_stream_optio
 static void close_stream(kst_stream *stream) {
   kst_lanes_discard(stream);
   kst_scope scope;
+  bool idle = false; /* no queued run can write the fault word */
   if (kst_scope_enter(&scope, stream->context) == 0) {
     kst_scope_relax(&scope);
-    /* A graph can write the fault word for as long as the context lives. */
-    if (stream->fault && !stream->captured && (!stream->launched || kst_scope_drain(&scope) == 0))
-      kst_fault_word_give(&scope, stream->fault);
+    idle = stream->fault && (!stream->launched || kst_scope_drain(&scope) == 0);
     if (stream->owned) scope.driver->cuStreamDestroy(stream->handle);
+  }
+  if (stream->loan) {
+    if (!idle) stream->loan->word = NULL;
+    kst_loan_release(stream->loan);
+  } else if (idle) {
+    kst_fault_word_give(&scope, stream->fault);
   }
   kst_blocks_collect(stream->context);
   kst_scope_leave(&scope);

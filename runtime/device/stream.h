@@ -19,7 +19,9 @@ struct kst_stream {
    * allocator can start a garbage collector within a run. */
   pthread_mutex_t mutex;
   struct kst_lane *lanes;
-  bool launched, captured; /* ever */
+  bool launched;    /* ever */
+  kst_loan *loan;   /* of the fault word, once a run has been captured */
+  uint64_t lent_to; /* the latest capture that holds it */
 };
 
 /* Released with kst_stream_free. */

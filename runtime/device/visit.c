@@ -1,5 +1,7 @@
 #include "device/visit.h"
 
+#include <stdlib.h>
+
 #include "device/block.h"
 #include "device/stream.h"
 #include "templates/fault.h"
@@ -68,13 +70,35 @@ kst_status kst_visit_end(kst_visit *visit, kst_status status, kst_error *error) 
   return kst_context_check(visit->scope.context, result, "restore the caller's context", error);
 }
 
+/* A graph can write the fault word after the stream is freed. Returns a CUresult. */
+static int lend_fault_word(kst_visit *visit) {
+  kst_stream *stream = visit->stream;
+  if (!stream->loan) {
+    stream->loan = malloc(sizeof *stream->loan);
+    if (!stream->loan) return KST_OUT_OF_HOST_MEMORY;
+    *stream->loan = (kst_loan){1, stream->fault, stream->context};
+  }
+  uint64_t id = 0;
+  int result = kst_capture_id(visit, &id);
+  if (result || (id && id == stream->lent_to)) return result;
+  if (!id) {
+    stream->loan->word = NULL; /* this driver cannot say when the graph ends */
+    return 0;
+  }
+  stream->loan->holders++;
+  result = kst_capture_adopt(visit, stream->loan, kst_loan_release);
+  if (!result) stream->lent_to = id;
+  return result;
+}
+
 kst_status kst_visit_launch(kst_visit *visit, kst_cu_function function, uint32_t blocks,
                             uint32_t threads, void **parameters, kst_error *error) {
   kst_stream *stream = visit->stream;
   stream->launched = true;
-  stream->captured |= visit->capturing;
-  int result = visit->scope.driver->cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0,
-                                                   stream->handle, parameters, NULL);
+  int result = visit->capturing ? lend_fault_word(visit) : 0;
+  if (!result)
+    result = visit->scope.driver->cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0,
+                                                 stream->handle, parameters, NULL);
   return kst_context_check(stream->context, result, "launch a kernel", error);
 }
 

@@ -233,12 +233,9 @@ static bool fail_a_run(const specimen *one, kst_buffer *image, call_kind kind, u
   return refused;
 }
 
-/* One for all attempts, since the context keeps the fault word of a stream that was captured. */
-static kst_stream *capturing_stream;
-
 /* The graph keeps the launches before the failure, and those of a second try follow them. */
 static bool fail_a_capture(const specimen *one, kst_buffer *image, call_kind kind, uint64_t n) {
-  kst_stream *stream = capturing_stream;
+  kst_stream *stream = open_stream();
   assert_ok(load(one, image, 0));
   begin_capture(stream, KST_CU_STREAM_CAPTURE_MODE_GLOBAL);
   fail_call(kind, n);
@@ -248,6 +245,7 @@ static bool fail_a_capture(const specimen *one, kst_buffer *image, call_kind kin
   replay(graph);
   assert_holds(one, is_right(one, 0, read_image(image)));
   destroy_graph(graph);
+  kst_stream_free(stream);
   return refused;
 }
 
@@ -255,22 +253,16 @@ static void sweep(bool (*attempt)(const specimen *, kst_buffer *, call_kind, uin
   if (on_gpu()) skip();
   FOR_EACH_LARGE(one) {
     kst_buffer *image = hold_image(one, test_stream, 0);
-    assert_ok(kst_stream_synchronize(test_stream, &error));
     int64_t objects = driver_objects();
     int refusals = 0;
     for (call_kind kind = HOST_ALLOCATION; kind <= DRIVER_CALL; kind++)
       for (uint64_t n = 1; n == 1 || call_failed(); n++) refusals += attempt(one, image, kind, n);
-    assert_ok(kst_stream_synchronize(test_stream, &error)); /* frees ended graphs' memory */
     assert_holds(one, refusals > 0 && driver_objects() == objects);
   }
 }
 
 static void any_call_of_a_run_can_fail(void **state) { sweep(fail_a_run); }
-
-static void any_call_of_a_capture_can_fail(void **state) {
-  capturing_stream = make_new_stream(test_library);
-  sweep(fail_a_capture);
-}
+static void any_call_of_a_capture_can_fail(void **state) { sweep(fail_a_capture); }
 
 /* The row's spec, in which its first function, or else a map of its input, has a typo. */
 static kst_status plan_with_typo(const kernel_case *row) {

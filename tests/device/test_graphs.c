@@ -161,6 +161,29 @@ static void a_replays_fault_goes_to_its_own_stream_or_nowhere(void **state) {
   assert_ok(kst_stream_synchronize(successor, &error));
 }
 
+static void a_fault_word_is_used_again_once_its_stream_and_graphs_are_gone(void **state) {
+  if (on_gpu()) skip(); /* its driver ends a graph some time later */
+  kst_plan *plan = make_plan(test_stream, SUM);
+  data flat = make_data(4, 1);
+  kst_stream *stream = NULL;
+  kst_stream_options options = {sizeof options, .flags = KST_STREAM_NEW};
+  assert_ok(kst_stream_create(test_library, &options, &stream, &error));
+  const kst_fault_word *word = stream->fault;
+  test_graph *graphs[2];
+  for (int i = 0; i < 2; i++) {
+    begin_capture(stream, KST_CU_STREAM_CAPTURE_MODE_GLOBAL);
+    assert_ok(kst_run(plan, stream, SUM_OF(flat.input, flat.count, flat.output), &error));
+    graphs[i] = end_capture(stream);
+  }
+  kst_stream_free(stream);
+  for (int i = 0; i < 2; i++) {
+    assert_ptr_not_equal(make_new_stream(test_library)->fault, word);
+    destroy_graph(graphs[i]);
+  }
+  if (driver_of(test_stream)->cuUserObjectCreate)
+    assert_ptr_equal(make_new_stream(test_library)->fault, word);
+}
+
 static void a_stream_tells_of_its_capture_and_draining_leaves_that_whole(void **state) {
   kst_stream *stream = make_new_stream(test_library);
   int32_t during = 0, after = 1;
@@ -179,6 +202,7 @@ int main(void) {
       device_test(a_first_use_is_captured_in_every_mode_and_outlives_its_handles),
       device_test(replays_and_runs_on_other_streams_do_not_disturb_each_other),
       device_test(a_graph_can_use_the_callers_scratch),
+      device_test(a_fault_word_is_used_again_once_its_stream_and_graphs_are_gone),
       device_test(a_replays_fault_goes_to_its_own_stream_or_nowhere)};
   return run_device_tests(tests);
 }
