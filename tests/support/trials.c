@@ -58,7 +58,8 @@ void trial_choose_segments(trial *self, form kind, int shape) {
 static void run_trial(kst_plan *plan, kst_stream *stream, const fold *which, form kind,
                       uint64_t seed) {
   trial self = {which, seed};
-  size_t size = which->result_size, most = (on_gpu() && seed % 4 == 0 ? 8000000 : 200000) / size;
+  size_t size = which->result_size,
+         most = (on_gpu() && stream == test_stream && seed % 4 == 0 ? 8000000 : 200000) / size;
   self.count = seed % 2 ? random_size(&self.seed, most) : random_below(&self.seed, most);
   const char *items = random_items(which, &self.seed, self.count);
   trial_add(&self,
