@@ -4,13 +4,18 @@
 
 namespace kst {
 
-// Counts one arrival among `expected`, and tells the last that all the others' writes are visible.
-// The first arrival of a launch lifts the counter to its epoch, whatever earlier runs left there.
-KST_DEVICE bool arrives_last(uint64 counters, unsigned index, unsigned epoch, unsigned expected) {
+// A counter, after this thread's writes. The first arrival of a launch lifts it to the launch's
+// epoch, whatever earlier runs left there.
+KST_DEVICE unsigned long long *arrive_at(uint64 counters, unsigned index, unsigned epoch) {
   auto counter = (unsigned long long *)counters + index;
   fence();
   atomicMax(counter, (unsigned long long)epoch << 32);
-  bool last = (unsigned)atomicAdd(counter, 1ULL) == expected - 1;
+  return counter;
+}
+
+// Counts one arrival among `expected`, and tells the last that all the others' writes are visible.
+KST_DEVICE bool arrives_last(uint64 counters, unsigned index, unsigned epoch, unsigned expected) {
+  bool last = (unsigned)atomicAdd(arrive_at(counters, index, epoch), 1ULL) == expected - 1;
   if (last) fence();
   return last;
 }
@@ -42,14 +47,23 @@ KST_DEVICE int share_shift(const Parameters &p, int64 length) {
 }
 
 // Where the nodes `low` to `high` of one level of a join meet. A node holds the start of at most
-// one cut segment and a piece of at most one earlier one, so it needs one counter and two partials.
+// one cut segment and a piece of at most one earlier one, so it has two partials and two counters.
 struct junction {
   unsigned level, first; // the nodes on lower levels, and the one in which the segment starts
   unsigned own, low, high;
 
   KST_DEVICE unsigned partial(unsigned node) const { return 2 * (level + node) + (node == first); }
-  KST_DEVICE unsigned counter() const { return level + low; }
-  KST_DEVICE unsigned count() const { return high - low + 1; }
+  KST_DEVICE unsigned counter() const { return partial(low); }
+
+  // Each node sets a bit of its own. Bad offsets can send other segments' pieces here, and a mere
+  // count would then let the last read a partial that nobody wrote.
+  KST_DEVICE bool is_last(uint64 counters, unsigned index, unsigned epoch) const {
+    unsigned bit = 1u << (own - low), all = lanes_through(high - low);
+    unsigned before = atomicOr(arrive_at(counters, index, epoch), (unsigned long long)bit);
+    bool last = (before & all) == all - bit;
+    if (last) fence();
+    return last;
+  }
 };
 
 // The segment has a piece in each of the shares `first` to `last`. They join `Fan` at a time, and
@@ -74,7 +88,7 @@ KST_DEVICE maybe<T> join(const Parameters &p, const slots &s, unsigned share, un
     bool mine = false;
     if (lane_index() == 0) {
       publish(p.partials, at.partial(at.own), piece);
-      mine = arrives_last(p.counters, at.counter(), p.epoch, at.count());
+      mine = at.is_last(p.counters, at.counter(), p.epoch);
     }
     sync_warp();
     if (!ballot(mine)) return false;

@@ -112,18 +112,18 @@ KST_DEVICE void reduce_rows(const kst_segmented_reduce_parameters &p, const slot
   auto &storage = shared<row_tile<T, rows>[Threads / 32]>()[warp_in_block()];
   storage.clear_heads();
   const conclusion<Spec> conclude(s);
-  auto before = [&](unsigned end) {
-    return storage.cell[lesser<unsigned>(end - 1, tile - 1) * lanes + me.place];
-  };
+  unsigned segment = from.segment, high, open = 0, clear = 0, decreases = 0;
+  auto cell_in = [&](unsigned row) { return storage.cell[row * lanes + me.place]; };
+  // A bad end gets the last live row, so that the operator is never given garbage.
+  auto before = [&](unsigned end) { return cell_in(lesser(end - 1, greater(high, 1u) - 1)); };
 
   T opening;
-  unsigned segment = from.segment, high, open = 0, clear = 0, decreases = 0;
   for (int64 origin = from.item;; origin += tile) {
     high = lesser<int64>(to.item - origin, tile);
     const auto row = me.rows_of(p.layout, origin, high);
     typename op::loaded items[rows] = {};
     if (!laid && row.live) input::load(s, row, me.own, items);
-    const T carry = before(tile);
+    const T carry = cell_in(tile - 1);
     sync_warp();
 
     auto end_of = [&](unsigned i) { return distance(origin, way.offset(i)); };
@@ -156,7 +156,8 @@ KST_DEVICE void reduce_rows(const kst_segmented_reduce_parameters &p, const slot
     for (unsigned i = segment + owed + me.team; me.own.count && i < segment + ended; i += teams) {
       auto begin = way.offset(i), end = way.offset(i + 1);
       decreases |= end < begin;
-      op::write(p, s, conclude, i, me.own, before(distance(origin, end)), begin, end);
+      op::write(p, s, conclude, i, me.own, before(distance(origin, end)), begin,
+                high ? end : begin);
     }
     segment += ended;
     if (to.item - origin <= tile) break;
@@ -166,7 +167,7 @@ KST_DEVICE void reduce_rows(const kst_segmented_reduce_parameters &p, const slot
   // Hand in the pieces of the segments that the two cuts run through.
   const int first_side = !from.inside || segment == from.segment;
 #pragma unroll 1
-  for (int side = first_side; side < 1 + to.inside; side++) {
+  for (int side = first_side; high && side < 1 + to.inside; side++) {
     unsigned i = side ? to.segment : from.segment;
     int64 begin = way.bounded(i), end = way.bounded(i + 1);
     if (side) opening = before(high);

@@ -101,10 +101,10 @@ KST_DEVICE void segmented_reduce(const kst_segmented_reduce_parameters &p, const
   auto pieces =
       stream<Spec, Threads, Items, !decltype(way)::fixed>(p, s, conclude, from, to, end_of);
 #pragma unroll 1
-  for (int side = !pieces.opening.present; side < 1 + to.inside; side++) {
+  for (int side = !pieces.opening.present; side < 1 + pieces.closing.present; side++) {
     unsigned i = side ? to.segment : from.segment;
     int64 begin = way.bounded(i), end = way.bounded(i + 1);
-    if (side) pieces.opening.value = pieces.closing;
+    if (side) pieces.opening.value = pieces.closing.value;
     auto whole = join<typename Spec::op>(p, s, share, way.share_of(begin, i),
                                          way.share_of(end - 1, i), pieces.opening.value);
     if (whole.present && lane_index() == 0)

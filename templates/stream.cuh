@@ -101,8 +101,7 @@ KST_DEVICE T scan_tile(const slots &s, T *scanned, const typename Spec::input::v
 // The folds of the segments that the two cuts run through. There is no `opening` if they are one.
 template <class T>
 struct cut_pieces {
-  maybe<T> opening;
-  T closing;
+  maybe<T> opening, closing;
 };
 
 // Writes the results of the segments that lie wholly between the cuts. `end_of(origin, i, j)` is
@@ -127,8 +126,8 @@ KST_DEVICE cut_pieces<accumulator_of<Spec>> stream(const kst_segmented_reduce_pa
   bool open = false;
   // Dense ends are read many at a time, to wait for memory less often.
   const bool dense = ReadsEnds && (int64)(to.segment - segment) * Items * 2 > to.item - from.item;
-  for (bool last = false; !last;) {
-    last = to.item - origin <= tile;
+  for (;;) {
+    bool last = to.item - origin <= tile;
     high = last ? (int)(to.item - origin) : tile;
     unsigned live = Strip::between(low - lead, high - lead), heads = 0;
     typename Spec::input::value items[Items];
@@ -165,27 +164,31 @@ KST_DEVICE cut_pieces<accumulator_of<Spec>> stream(const kst_segmented_reduce_pa
     if (ended) {
       sync_warp();
       bool owed = from.inside && !pieces.opening.present;
-      if (owed) pieces.opening = {storage.before(greater<unsigned>(storage.ends[1], 1)), true};
+      // With bad ends there can be no fold to read, and the operator must not be given garbage.
+      auto is_scanned = [&](int end) { return low < end && end <= high; };
+      if (owed && is_scanned(storage.ends[1]))
+        pieces.opening = {storage.before(storage.ends[1]), true};
 #pragma unroll 1
       for (unsigned j = lane + owed; j < ended; j += 32) {
         unsigned begin = storage.ends[j], end = storage.ends[j + 1];
         decreases |= (end - begin) | (high - end);
         int64 first = j ? origin + begin : opened_at;
-        Spec::output::write(s, segment + j,
-                            conclude.of(s, end > begin, storage.before(greater(end, 1u)),
-                                        p.first_segment + segment + j, first,
-                                        origin + end - first));
+        Spec::output::write(
+            s, segment + j,
+            conclude.of(s, end > begin && is_scanned(end), storage.before(greater(end, 1u)),
+                        p.first_segment + segment + j, first, origin + end - first));
       }
       segment += ended;
       opened_at = origin + storage.ends[ended];
-      open = storage.ends[ended] < high;
+      open = high == tile && storage.ends[ended] < high;
     }
+    if (last) break;
     low = high;
     if (high == tile) origin += tile, low = 0;
   }
   if ((int)decreases < 0 || segment != to.segment) report(s, KST_FAULT_OFFSETS_DECREASE);
   sync_warp();
-  if (to.inside) pieces.closing = storage.before(greater(high, 1));
+  if (to.inside && low < high) pieces.closing = {storage.before(high), true};
   return pieces;
 }
 

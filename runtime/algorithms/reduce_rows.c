@@ -159,7 +159,7 @@ kst_status kst_reduce_rows_run(kst_call *call, const kst_row_reduction *form, ui
   uint64_t nodes = self.whole ? 0 : divide(call, &self, chunk) * self.parameters.layout.panels;
   uint64_t partials = kst_divide_up(2 * nodes * partial_bytes(call, &self), 16) * 16;
   uint64_t laid = form->begin ? (MAX_GROUPS + chunk + 2) * sizeof(int64_t) : 0;
-  KST_TRY(kst_call_reserve(call, (kst_needs){partials + laid, nodes}, error));
+  KST_TRY(kst_call_reserve(call, (kst_needs){partials + laid, 2 * nodes}, error));
   if (call->extent) return KST_OK;
 
   self.parameters.counters = call->visit.counters;

@@ -82,7 +82,7 @@ static uint64_t warps_per_block(const kst_call *call, int kernel) {
 }
 
 static uint64_t bytes_per_share(const form *self) {
-  return 2 * kst_partial_bytes(&self->reduction) + sizeof(uint64_t);
+  return 2 * (kst_partial_bytes(&self->reduction) + sizeof(uint64_t));
 }
 
 static uint64_t longest_share(const form *self, uint64_t tile, uint64_t mean_length) {
@@ -168,7 +168,7 @@ static kst_status run(kst_call *call, kst_error *error) {
   bool cuts = segments && cuts_segments(self, &parameters), defers = cuts && self->begin;
   uint64_t nodes = cuts ? parameters.shares + parameters.shares / 16 + 8 : 0;
   uint64_t partial_bytes = 2 * kst_partial_bytes(reduction) * nodes;
-  kst_needs needs = {partial_bytes, nodes};
+  kst_needs needs = {partial_bytes, 2 * nodes};
   if (defers) {
     needs.scratch_bytes += sizeof(kst_segment_groups);
     needs.counters = kst_max(needs.counters, KST_GROUPS_PER_CLUSTER);

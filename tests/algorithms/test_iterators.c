@@ -226,6 +226,35 @@ static void bad_offsets_are_reported_once_and_harm_nothing(void **state) {
   }
 }
 
+/* An operator may use its operands as indices, so garbage would be a stray access. */
+static void bad_offsets_give_the_operator_only_real_items(void **state) {
+  enum { ITEMS = 20000, TAG = 0x5eed };
+  int32_t *tagged = host_array(4 * ITEMS), *strangers = upload(host_array(4), 4);
+  for (size_t i = 0; i < ITEMS; i++) tagged[i] = TAG;
+  void *items = upload(tagged, 4 * ITEMS);
+  const char *source = "int f(int a, int b) { if (a != 0x5eed || b != a) ++*strangers; return a; }";
+  for (uint64_t width = 0; width < 3; width += 2) {
+    const char *input = width ? "input.rows" : "input";
+    reduction fold =
+        make_reduction(test_stream, OFFSETS,
+                       SETTINGS({input, "int32"}, {"op.name", "f"}, {"op.source", source},
+                                {"op.state.strangers.array", "int32"}));
+    for (uint64_t round = 0, seed = 9; round < 140; round++) {
+      size_t segments = 0, count = 4, rows = width ? ITEMS / width : ITEMS;
+      int64_t *bad = random_offsets(&seed, 2 + (int)(round % 7), 0, rows, &segments);
+      spoil(bad, segments, (int64_t)rows, OFFSETS, &seed);
+      const kst_argument given[] = {
+          {"input", "int32", items, rows, .width = width},
+          {"output", "int32", device_output(8 * segments), segments, .width = width},
+          {"init", "int32", tagged},
+          {"op.state.strangers", "int32", strangers, 1}};
+      const kst_argument *all = with_segments(OFFSETS, bad, segments, given, &count);
+      assert_reported_once(fold, "offsets", all, count);
+    }
+    assert_int_equal(*(int32_t *)download(strangers, 4), 0);
+  }
+}
+
 static void bad_indices_are_reported_once_and_harm_nothing(void **state) {
   enum { ITEMS = 3000, SEGMENTS = 3 };
   EACH_FORM(kind, FLAT) {
@@ -264,6 +293,7 @@ int main(void) {
       device_test(nested_iterators_give_the_serial_result_in_every_form),
       device_test(arrays_can_run_backwards_or_repeat_one_item),
       device_test(bad_offsets_are_reported_once_and_harm_nothing),
+      device_test(bad_offsets_give_the_operator_only_real_items),
       device_test(bad_indices_are_reported_once_and_harm_nothing)};
   return run_device_tests(tests);
 }
