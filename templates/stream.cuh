@@ -132,10 +132,6 @@ KST_DEVICE cut_pieces<accumulator_of<Spec>> stream(const kst_segmented_reduce_pa
     unsigned live = Strip::between(low - lead, high - lead), heads = 0;
     typename Spec::input::value items[Items];
     Spec::input::template load<Strip>(s, origin + lead, live, items);
-    // Tiles of single bytes are too small to keep memory busy by themselves.
-    if (sizeof(items[0]) == 1 && lane == 0 && to.item - origin > 2 * tile)
-      Spec::input::prefetch(s, origin + 2 * tile, tile);
-
     // Within a long segment, one look at its end is enough.
     sync_warp();
     if (segment < to.segment && (ended || end_of(origin, segment, 0) <= high)) {

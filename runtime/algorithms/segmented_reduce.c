@@ -87,8 +87,8 @@ static uint64_t bytes_per_share(const form *self) {
 
 static uint64_t longest_share(const form *self, uint64_t tile, uint64_t mean_length) {
   uint64_t bytes = SHARE_BYTES, item = kst_max(kst_iterator_bytes(self->reduction.input), 1);
-  if (self->length && mean_length * item <= SHARE_BYTES / 2)
-    bytes /= 2; /* there is nothing to search for or to join */
+  if (self->length && (mean_length * item <= SHARE_BYTES / 2 || item == 4))
+    bytes /= 2; /* there is no search, and joins are absent or hidden behind memory */
   else if (!self->length && (mean_length >= 2 * tile || self->reduction.accumulator->size > 8))
     bytes *= 2; /* results are few, or joins dear */
   return kst_items_within(bytes, item, 32 * (int)tile);
