@@ -3,7 +3,7 @@
 /* Keeps the tables' bytes, and a block's shifted segment, within 64 bits. */
 #define MAX_INDEXED (1ULL << 48)
 
-enum { THREADS = 128, WAVES = 8, OFFSETS_PER_WARP = 512, KERNEL_PARAMETER_BYTES = 4096 };
+enum { THREADS = 128, WAVES = 8, OFFSETS_PER_WARP = 512 };
 
 void kst_segment_index_tune(const kst_traits *traits, kst_tuning *tuning) {
   kst_tuning_add(tuning, traits, (kst_appetite){"tabulate_segments", THREADS, 1, 40});
@@ -42,6 +42,6 @@ kst_status kst_segment_index_tabulate(kst_call *call, kst_error *error) {
   }
   if (!warps) return KST_OK;
   /* Like every kernel it takes the algorithm's parameters, but it reads only the slots. */
-  uint64_t unused[(KERNEL_PARAMETER_BYTES - KST_MAX_SLOT_BYTES) / sizeof(uint64_t)] = {0};
+  uint64_t unused[KST_MAX_ALGORITHM_BYTES / sizeof(uint64_t)] = {0};
   return kst_call_launch(call, kernel, kst_divide_up(warps, warps_per_block), unused, error);
 }

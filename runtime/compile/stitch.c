@@ -58,6 +58,8 @@ static void add_templates(stitcher *self, const kst_spec *spec, const kst_target
 }
 
 static void add_kernels(kst_text *out, const kst_spec *spec, const kst_tuning *tuning) {
+  kst_text_format(out, "static_assert(sizeof(%s) <= %d, \"raise KST_MAX_ALGORITHM_BYTES\");\n",
+                  spec->parameters_type, KST_MAX_ALGORITHM_BYTES);
   for (int i = 0; i < tuning->count; i++) {
     const kst_kernel_tuning *kernel = &tuning->kernels[i];
     kst_text_format(out,

@@ -138,7 +138,7 @@ static void each_limit_admits_its_number_and_refuses_one_more(void **state) {
       {OP "expr=a", "|op.state.k#=int8", "", KST_MAX_PARAMETERS - 6, "over 128 arguments"},
       {"types.t.a=int8[1000]|op.expr=a",
        "|input.zip.#.map.of=int8|input.zip.#.map.expr=x|input.zip.#.map.state.k=t", "", 3,
-       "more than 3840 bytes"},
+       "more than 3584 bytes"},
       {"op.expr=a", "|input.zip.#.map.of=int8|input.zip.#.map.name=f|input.zip.#.map.ltoir=x", "",
        KST_MAX_LTOIR, "more than 16 in LTO-IR"}};
   for (const limit *each = limits; each < limits + KST_COUNT(limits); each++) {
