@@ -175,7 +175,10 @@ static int examine(kst_scope *scope) {
   if (result) return result;
   context->witness = context->fresh_words;
   result = read_witness(context, &context->witness_id);
-  if (result) driver->cuMemFreeHost(context->witness);
+  if (result && context->registers_pages && driver->cuMemHostUnregister(context->witness) == 0)
+    munmap(context->witness, PAGE_BYTES);
+  else if (result)
+    driver->cuMemFreeHost(context->witness);
   return result;
 }
 

@@ -168,6 +168,7 @@ enum { KST_OUT_OF_HOST_MEMORY = -1 };
 #define KST_DRIVER_OPTIONAL(X)                                                                     \
   X(cuCtxGetId, cuCtxGetId, (kst_cu_context, unsigned long long *))                                \
   X(cuMemHostRegister, cuMemHostRegister_v2, (void *, size_t, unsigned))                           \
+  X(cuMemHostUnregister, cuMemHostUnregister, (void *))                                            \
   X(cuMemPoolCreate, cuMemPoolCreate, (kst_cu_pool *, const kst_cu_pool_properties *))             \
   X(cuMemPoolDestroy, cuMemPoolDestroy, (kst_cu_pool))                                             \
   X(cuMemPoolSetAttribute, cuMemPoolSetAttribute, (kst_cu_pool, int, void *))                      \

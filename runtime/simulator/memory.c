@@ -7,7 +7,7 @@
 
 enum { ALIGNMENT = 256 };
 
-typedef enum origin { DEVICE, PINNED, MANAGED, POOL } origin;
+typedef enum origin { DEVICE, PINNED, REGISTERED, MANAGED, POOL } origin;
 
 typedef struct allocation {
   kst_sim_object object;
@@ -60,6 +60,7 @@ static allocation *starting_at(const void *address) {
 
 static void release_allocation(void *object) {
   allocation *freed = object;
+  if (freed->origin == REGISTERED) return;
   used_bytes -= freed->size;
   free(freed->data);
 }
@@ -97,14 +98,15 @@ static int give_back(allocation *found) {
   return 0;
 }
 
-static int free_now(const void *address, bool pinned) {
+/* Managed and pooled memory is freed as the device's own is. */
+static int free_now(const void *address, origin as) {
   KST_SIM_ENTER();
   kst_sim_context *context = NULL;
   KST_SIM_TRY(kst_sim_current(&context));
   if (!address) return 0;
   KST_SIM_TRY(kst_sim_unsafe());
   allocation *found = starting_at(address);
-  KST_SIM_REQUIRE(found && (found->origin == PINNED) == pinned);
+  KST_SIM_REQUIRE(found && (found->origin >= MANAGED ? DEVICE : found->origin) == as);
   return give_back(found);
 }
 
@@ -126,15 +128,25 @@ static int cuMemHostAlloc(void **pointer, size_t size, unsigned flags) {
   return 0;
 }
 
-/* Simulated devices say that they cannot use registered memory. */
 static int cuMemHostRegister(void *pointer, size_t size, unsigned flags) {
-  (void)pointer, (void)size, (void)flags;
-  return KST_CUDA_ERROR_NOT_SUPPORTED;
+  (void)flags;
+  KST_SIM_ENTER();
+  KST_SIM_REQUIRE(pointer && size && !containing(pointer));
+  kst_sim_context *context = NULL;
+  KST_SIM_TRY(kst_sim_current(&context));
+  KST_SIM_TRY(kst_sim_unsafe());
+  allocation *made = kst_sim_create(KST_SIM_ALLOCATION, sizeof *made, context, release_allocation);
+  if (!made) return KST_CUDA_ERROR_OUT_OF_MEMORY;
+  *made =
+      (allocation){made->object, pointer, size, REGISTERED, context->device->ordinal, .live = true};
+  return 0;
 }
 
-static int cuMemFree(kst_address address) { return free_now(kst_pointer_to(address), false); }
+static int cuMemFree(kst_address address) { return free_now(kst_pointer_to(address), DEVICE); }
 
-static int cuMemFreeHost(void *pointer) { return free_now(pointer, true); }
+static int cuMemFreeHost(void *pointer) { return free_now(pointer, PINNED); }
+
+static int cuMemHostUnregister(void *pointer) { return free_now(pointer, REGISTERED); }
 
 static int cuMemGetInfo(size_t *available, size_t *total) {
   KST_SIM_ENTER();
@@ -151,9 +163,10 @@ static int cuPointerGetAttributes(unsigned count, int *attributes, void **values
   KST_SIM_REQUIRE(count && attributes && values);
   static const allocation unknown;
   const allocation *found = containing(kst_pointer_to(address));
-  unsigned type = !found                    ? 0
-                  : found->origin == PINNED ? KST_CU_MEMORYTYPE_HOST
-                                            : KST_CU_MEMORYTYPE_DEVICE;
+  unsigned type = !found ? 0
+                  : found->origin == PINNED || found->origin == REGISTERED
+                      ? KST_CU_MEMORYTYPE_HOST
+                      : KST_CU_MEMORYTYPE_DEVICE;
   if (!found) found = &unknown;
   for (unsigned i = 0; i < count; i++) switch (attributes[i]) {
     case KST_CU_POINTER_ATTRIBUTE_MEMORY_TYPE: *(unsigned *)values[i] = type; break;
@@ -311,6 +324,7 @@ void kst_sim_offer_memory(kst_driver *driver) {
   KST_SIM_OFFER(cuMemFree);
   KST_SIM_OFFER(cuMemFreeHost);
   KST_SIM_OFFER(cuMemHostRegister);
+  KST_SIM_OFFER(cuMemHostUnregister);
   KST_SIM_OFFER(cuMemGetInfo);
   KST_SIM_OFFER(cuPointerGetAttributes);
   KST_SIM_OFFER(cuMemcpyAsync);

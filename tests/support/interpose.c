@@ -43,13 +43,14 @@ static bool is_among(const char *name, const char *const *names) {
 #define AMONG(name, ...) is_among(name, (const char *const[]){__VA_ARGS__, NULL})
 
 static bool makes(const char *name) {
-  return AMONG(name, "cuMemAlloc", "cuMemAllocManaged", "cuMemHostAlloc", "cuMemAllocFromPoolAsync",
-               "cuModuleLoadData", "cuStreamCreate", "cuEventCreate", "cuMemPoolCreate");
+  return AMONG(name, "cuMemAlloc", "cuMemAllocManaged", "cuMemHostAlloc", "cuMemHostRegister",
+               "cuMemAllocFromPoolAsync", "cuModuleLoadData", "cuStreamCreate", "cuEventCreate",
+               "cuMemPoolCreate");
 }
 
 static bool frees(const char *name) {
-  return AMONG(name, "cuMemFree", "cuMemFreeHost", "cuMemFreeAsync", "cuModuleUnload",
-               "cuStreamDestroy", "cuEventDestroy", "cuMemPoolDestroy");
+  return AMONG(name, "cuMemFree", "cuMemFreeHost", "cuMemHostUnregister", "cuMemFreeAsync",
+               "cuModuleUnload", "cuStreamDestroy", "cuEventDestroy", "cuMemPoolDestroy");
 }
 
 static bool begin_call(const char *name) {
