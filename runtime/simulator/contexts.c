@@ -112,7 +112,7 @@ static int cuDeviceGetAttribute(int *value, int attribute, int ordinal) {
     ANSWER(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, traits->smem_per_block_optin);
     ANSWER(MAX_BLOCKS_PER_MULTIPROCESSOR, traits->max_blocks_per_sm);
     ANSWER(RESERVED_SHARED_MEMORY_PER_BLOCK, traits->smem_reserved_per_block);
-    ANSWER(CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, !kst_sim_is_old(device));
+  case KST_CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM:
     ANSWER(MEMORY_POOLS_SUPPORTED, !kst_sim_is_old(device));
 #undef ANSWER
   default: return KST_CUDA_ERROR_INVALID_VALUE;
