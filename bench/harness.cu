@@ -47,10 +47,7 @@ bool same_bytes(const void *a, const void *b, uint64_t bytes) {
 }
 
 plan::plan(const settings &given, kst_stream *on) {
-  kst_spec *spec = nullptr;
-  check(kst_spec_create(given.data(), given.size(), &spec, &error));
-  check(kst_plan_create(on, spec, &handle, &error));
-  kst_spec_free(spec);
+  check(kst_plan_from_settings(on, given.data(), given.size(), &handle, &error));
 }
 
 uint64_t plan::scratch_bytes(const arguments &given) const {
