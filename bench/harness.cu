@@ -14,6 +14,7 @@ kst_stream *stream;
 kst_error error;
 uint64_t seed = 1;
 bool with_peers = true;
+FILE *records;
 
 static FILE *json;
 static const char *current_suite;
@@ -30,12 +31,12 @@ void check(cudaError_t status) {
   if (status != cudaSuccess) require(false, cudaGetErrorString(status));
 }
 
-static std::map<std::string, void (*)()> &suites() {
-  static std::map<std::string, void (*)()> all;
+static auto &suites() {
+  static std::map<std::string, std::vector<void (*)()>> all;
   return all;
 }
 
-suite::suite(const char *name, void (*function)()) { suites()[name] = function; }
+suite::suite(const char *name, void (*function)()) { suites()[name].push_back(function); }
 
 bool same_bytes(const void *a, const void *b, uint64_t bytes) {
   check(kst_stream_synchronize(stream, &error));
@@ -103,12 +104,16 @@ double host_time(const work &run, int repeats) {
 }
 
 double queued_time(const work &run) {
-  constexpr int queued = 500;
+  int queued = 1;
   auto queue = [&] {
     for (int i = 0; i < queued; i++) run();
     check(cudaDeviceSynchronize());
   };
-  return host_time(queue, 7) / queued;
+  // The first run warms up, and the second says how many fit in 10 ms.
+  double first = host_time(queue, 1);
+  if (first > 500) return first;
+  queued = std::clamp(int(10 / host_time(queue, 1)), 1, 500);
+  return host_time(queue, first > 10 ? 3 : 7) / queued;
 }
 
 double peer_time(const work &run) { return with_peers ? device_time(run) : NAN; }
@@ -155,13 +160,13 @@ void report(const std::string &name, const std::vector<figure> &figures) {
   fflush(stdout);
 }
 
-static void start() {
+static void start(const char *cache) {
   // Freed arrays stay in the pool, so that cases do not wait for the driver.
   cudaMemPool_t pool;
   uint64_t keep = UINT64_MAX;
   check(cudaDeviceGetDefaultMemPool(&pool, 0));
   check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep));
-  const kst_setting options[] = {{"device", "gpu"}, {"cache", "off"}};
+  const kst_setting options[] = {{"device", "gpu"}, {"cache", cache}};
   check(kst_library_create(options, 2, &library, &error));
   check(kst_stream_create(library, nullptr, &stream, &error));
   cudaDeviceProp device;
@@ -172,6 +177,7 @@ static void start() {
 
 int main(int count, char **words) {
   std::vector<std::string> chosen;
+  const char *cache = "off";
   for (int i = 1; i < count; i++) {
     std::string word = words[i];
     if (word == "--no-peers") {
@@ -180,10 +186,15 @@ int main(int count, char **words) {
       seed = strtoull(words[++i], nullptr, 10);
     } else if (word == "--json" && i + 1 < count) {
       require((json = fopen(words[++i], "w")), strerror(errno));
+    } else if (word == "--records" && i + 1 < count) {
+      require((records = fopen(words[++i], "w")), strerror(errno));
+    } else if (word == "--cache" && i + 1 < count) {
+      cache = words[++i];
     } else if (suites().count(word)) {
       chosen.push_back(word);
     } else {
-      fprintf(stderr, "usage: bench [--no-peers] [--seed N] [--json FILE] [SUITE...]\nsuites:");
+      fprintf(stderr, "usage: bench [--no-peers] [--seed N] [--json FILE] [--records FILE] "
+                      "[--cache FILE] [SUITE...]\nsuites:");
       for (auto &entry : suites()) fprintf(stderr, " %s", entry.first.c_str());
       fprintf(stderr, "\n");
       return 2;
@@ -193,11 +204,11 @@ int main(int count, char **words) {
     for (auto &entry : suites()) chosen.push_back(entry.first);
   // Cold compiles must not be served by the driver's own cache.
   setenv("CUDA_CACHE_DISABLE", "1", 1);
-  start();
+  start(cache);
   if (json) fprintf(json, "[");
   for (const std::string &name : chosen) {
     printf("== %s\n", current_suite = name.c_str());
-    suites()[name]();
+    for (auto part : suites()[name]) part();
   }
   if (json) fprintf(json, "\n]\n"), fclose(json);
   printf("%d targets missed\n", misses);

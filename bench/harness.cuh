@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdio>
 #include <functional>
 #include <string>
 #include <vector>
@@ -19,18 +20,19 @@ extern kst_stream *stream; // the default CUDA stream, which the peers use too
 extern kst_error error;
 extern uint64_t seed; // of the data, and of the cases that nobody tuned for
 extern bool with_peers;
+extern FILE *records; // where the suite "width" writes its cases, or NULL
 
 // Each ends the program on failure.
 void check(kst_status status);
 void check(cudaError_t status);
 void require(bool right, const std::string &what);
 
-// `static suite name("name", function);` adds a suite.
+// `static suite name("name", function);` adds a suite, or a part to one.
 struct suite {
   suite(const char *name, void (*function)());
 };
 
-__host__ __device__ inline uint64_t mix(uint64_t seed, uint64_t i) {
+__host__ __device__ constexpr uint64_t mix(uint64_t seed, uint64_t i) {
   uint64_t x = (seed + i + 1) * 0x9e3779b97f4a7c15 + seed;
   for (int round = 0; round < 2; round++) x = (x ^ x >> 31) * 0xd6e8feb86659fd93;
   return x ^ x >> 32;
@@ -45,6 +47,13 @@ template <class F>
 void each(uint64_t count, F f) {
   each_kernel<<<8192, 256>>>(count, f);
   check(cudaGetLastError());
+}
+
+template <class T>
+T fetch(const T *from) {
+  T value;
+  check(cudaMemcpy(&value, from, sizeof value, cudaMemcpyDeviceToHost));
+  return value;
 }
 
 // Starts poisoned.
@@ -65,11 +74,7 @@ struct device_array {
   }
   uint64_t bytes() const { return count * sizeof(T); }
   void poison() { check(cudaMemsetAsync(data, 0xa5, bytes())); }
-  T at(uint64_t i) const {
-    T value;
-    check(cudaMemcpy(&value, data + i, sizeof value, cudaMemcpyDeviceToHost));
-    return value;
-  }
+  T at(uint64_t i) const { return fetch(data + i); }
   kst_argument as(const char *name, const char *type) const { return {name, type, data, count}; }
 };
 

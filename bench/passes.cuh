@@ -36,20 +36,8 @@ void require_same(const device_array<T> &ours, const device_array<T> &peers,
   require(same_bytes(ours.data, peers.data, ours.bytes()), "wrong result for " + name);
 }
 
-// Gives each item the number of its segment.
 inline device_array<int> keys_of(const segments &cut, uint64_t items) {
-  return generate<int>(items,
-                       [offsets = cut.offsets.data, count = cut.count] __device__(uint64_t i) {
-                         uint64_t low = 0, high = count;
-                         while (high - low > 1) {
-                           uint64_t middle = (low + high) / 2;
-                           if (offsets[middle] <= int(i))
-                             low = middle;
-                           else
-                             high = middle;
-                         }
-                         return int(low);
-                       });
+  return keys_of(cut.offsets.data, cut.count, items);
 }
 
 // The shapes that differ most, and one from the seed.

@@ -55,16 +55,36 @@ segments make_segments(const shape &lengths, uint64_t items) {
     })();
     if (uint64_t(ends.at(drawn - 1)) < items) continue;
 
-    uint64_t count = 1;
-    for (uint64_t step = 1ULL << 40; step; step /= 2)
-      if (count + step <= drawn && uint64_t(ends.at(count + step - 2)) < items) count += step;
+    uint64_t count = count_below(ends, items) + 1;
     auto offsets = generate<int>(count + 1, [=, end = ends.data] __device__(uint64_t i) {
       return i ? int(min(end[i - 1], int64_t(items))) : 0;
     });
-    auto longest = generate<int>(1, [] __device__(uint64_t) { return 0; });
-    each(count, [at = offsets.data, most = longest.data] __device__(uint64_t i) {
-      if (at[i + 1] - at[i] > *most) atomicMax(most, at[i + 1] - at[i]);
-    });
-    return {std::move(offsets), count, uint64_t(longest.at(0))};
+    uint64_t longest = longest_segment(offsets.data, count);
+    return {std::move(offsets), count, longest};
   }
+}
+
+uint64_t count_below(const device_array<int64_t> &sorted, uint64_t bound) {
+  uint64_t count = 0;
+  for (uint64_t step = 1ULL << 40; step; step /= 2)
+    if (count + step <= sorted.count && uint64_t(sorted.at(count + step - 1)) < bound)
+      count += step;
+  return count;
+}
+
+uint64_t longest_segment(const int *offsets, uint64_t segments) {
+  auto longest = generate<int>(1, [] __device__(uint64_t) { return 0; });
+  each(segments, [at = offsets, most = longest.data] __device__(uint64_t i) {
+    if (at[i + 1] - at[i] > *most) atomicMax(most, at[i + 1] - at[i]);
+  });
+  return longest.at(0);
+}
+
+device_array<int> keys_of(const int *offsets, uint64_t segments, uint64_t items) {
+  return generate<int>(items, [=] __device__(uint64_t i) {
+    uint64_t segment = 0;
+    for (uint64_t step = 1 << 30; step; step /= 2)
+      if (segment + step < segments && uint64_t(offsets[segment + step]) <= i) segment += step;
+    return int(segment);
+  });
 }

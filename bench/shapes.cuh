@@ -21,3 +21,9 @@ struct segments {
 
 // Covers exactly `items`, below 2^31.
 segments make_segments(const shape &lengths, uint64_t items);
+
+uint64_t count_below(const device_array<int64_t> &sorted, uint64_t bound);
+uint64_t longest_segment(const int *offsets, uint64_t segments);
+
+// Gives each item the number of its segment.
+device_array<int> keys_of(const int *offsets, uint64_t segments, uint64_t items);
