@@ -46,8 +46,10 @@ static kst_status move_in(kst_plan *plan, const kst_stream *stream, residence **
   int result = kst_scope_enter(&scope, stream->context);
   if (!result) result = home ? kst_scope_relax(&scope) : KST_OUT_OF_HOST_MEMORY;
   if (!result) result = kst_module_acquire(&scope, binary, &home->module);
+  bool awaits = kst_binary_awaits(binary, &stream->device.target);
   kst_store_release(plan->library, binary);
   if (!result) {
+    home->loaded.awaits = awaits;
     home->loaded.multiprocessors = stream->device.multiprocessors;
     home->loaded.chunk = plan->library->options.chunk;
     kst_spec_tune(plan->spec, &stream->device.target.traits, &home->loaded.tuning);

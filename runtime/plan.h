@@ -10,6 +10,7 @@
 typedef struct kst_loaded {
   kst_tuning tuning;
   kst_cu_function functions[KST_MAX_KERNELS]; /* in the tuning's order */
+  bool awaits;                                /* as in kst_launch */
   int multiprocessors;
   uint64_t chunk; /* the library's option */
 } kst_loaded;

@@ -13,6 +13,13 @@ KST_DEVICE int thread_index() { return threadIdx.x; }
 KST_DEVICE unsigned block_index() { return blockIdx.x; }
 KST_DEVICE unsigned block_count() { return gridDim.x; }
 
+// Every kernel begins with this, so that its launch can overlap the end of the one before.
+KST_DEVICE void await_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 // The block's one object of this type, uninitialised.
 template <class T>
 KST_DEVICE T &shared() {

@@ -66,6 +66,8 @@ uint64_t kst_call_resident_blocks(const kst_call *call, int kernel) {
 kst_status kst_call_launch(kst_call *call, int kernel, uint64_t blocks, void *parameters,
                            kst_error *error) {
   void *both[] = {parameters, call->slots};
-  return kst_visit_launch(&call->visit, call->loaded->functions[kernel], (uint32_t)blocks,
-                          call->loaded->tuning.kernels[kernel].threads, both, error);
+  const kst_loaded *loaded = call->loaded;
+  const kst_launch launch = {loaded->functions[kernel], (uint32_t)blocks,
+                             loaded->tuning.kernels[kernel].threads, loaded->awaits};
+  return kst_visit_launch(&call->visit, &launch, both, error);
 }

@@ -15,6 +15,13 @@ bool kst_driver_loads(int driver_version, kst_code code, int cuda_version) {
          driver_version / 1000 == cuda_version / 1000;
 }
 
+bool kst_binary_awaits(const kst_binary *binary, const kst_target *target) {
+  if (target->traits.sm < 90) return false;
+  /* An NVRTC that does not know sm_90 may have stood in, and the driver then linked its PTX. */
+  return binary->code == KST_CODE_SIMULATED ||
+         strtol(binary->compiler + strlen("nvrtc "), NULL, 10) >= 12;
+}
+
 kst_status kst_driver_limit(const kst_options *options, int *driver_version, kst_error *error) {
   const char *text = options->cuda;
   if (!text) return KST_OK;

@@ -63,7 +63,8 @@ static void add_kernels(kst_text *out, const kst_spec *spec, const kst_tuning *t
   for (int i = 0; i < tuning->count; i++) {
     const kst_kernel_tuning *kernel = &tuning->kernels[i];
     kst_text_format(out,
-                    "KST_KERNEL(kst_%s, %d, %d, %s) {\n  kst_enter(slots);\n"
+                    "KST_KERNEL(kst_%s, %d, %d, %s) {\n  kst::await_earlier_kernels();\n"
+                    "  kst_enter(slots);\n"
                     "  kst::%s<kst_spec, %d, %d>(parameters, slots);\n}\n",
                     kernel->name, kernel->threads, kernel->blocks_per_sm, spec->parameters_type,
                     kernel->name, kernel->threads, kernel->items);

@@ -27,6 +27,21 @@ typedef struct kst_cu_pool_properties {
   unsigned char reserved[64];
 } kst_cu_pool_properties;
 
+/* CUlaunchAttribute, for those whose value is an int. */
+typedef struct kst_cu_launch_attribute {
+  int id;
+  _Alignas(8) int value;
+  char rest[60];
+} kst_cu_launch_attribute;
+
+/* CUlaunchConfig. */
+typedef struct kst_cu_launch_config {
+  unsigned grid[3], block[3], shared_bytes;
+  kst_cu_stream stream;
+  kst_cu_launch_attribute *attributes;
+  unsigned attribute_count;
+} kst_cu_launch_config;
+
 /* X(name in cuda.h, value). Ours is that name after KST_. */
 #define KST_DRIVER_CONSTANTS(X)                                                                    \
   X(CUDA_SUCCESS, 0)                                                                               \
@@ -72,6 +87,7 @@ typedef struct kst_cu_pool_properties {
   X(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR, 106)                                        \
   X(CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK, 111)                                     \
   X(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 115)                                               \
+  X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)                                      \
   X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                                                           \
   X(CU_POINTER_ATTRIBUTE_BUFFER_ID, 7)                                                             \
   X(CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                                                            \
@@ -167,6 +183,8 @@ enum { KST_OUT_OF_HOST_MEMORY = -1 };
 /* Absent from older drivers, such as a Jetson TX2's. */
 #define KST_DRIVER_OPTIONAL(X)                                                                     \
   X(cuCtxGetId, cuCtxGetId, (kst_cu_context, unsigned long long *))                                \
+  X(cuLaunchKernelEx, cuLaunchKernelEx,                                                            \
+    (const kst_cu_launch_config *, kst_cu_function, void **, void **))                             \
   X(cuMemHostRegister, cuMemHostRegister_v2, (void *, size_t, unsigned))                           \
   X(cuMemHostUnregister, cuMemHostUnregister, (void *))                                            \
   X(cuMemPoolCreate, cuMemPoolCreate, (kst_cu_pool *, const kst_cu_pool_properties *))             \

@@ -91,14 +91,25 @@ static int lend_fault_word(kst_visit *visit) {
   return result;
 }
 
-kst_status kst_visit_launch(kst_visit *visit, kst_cu_function function, uint32_t blocks,
-                            uint32_t threads, void **parameters, kst_error *error) {
+/* A graph gets plain edges, which every driver and every tool can read. Returns a CUresult. */
+static int queue(const kst_visit *visit, const kst_launch *launch, void **parameters) {
+  const kst_driver *driver = visit->scope.driver;
+  kst_cu_stream stream = visit->stream->handle;
+  if (!launch->awaits || visit->capturing || !driver->cuLaunchKernelEx)
+    return driver->cuLaunchKernel(launch->function, launch->blocks, 1, 1, launch->threads, 1, 1, 0,
+                                  stream, parameters, NULL);
+  kst_cu_launch_attribute early = {KST_CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 1};
+  const kst_cu_launch_config config = {
+      {launch->blocks, 1, 1}, {launch->threads, 1, 1}, 0, stream, &early, 1};
+  return driver->cuLaunchKernelEx(&config, launch->function, parameters, NULL);
+}
+
+kst_status kst_visit_launch(kst_visit *visit, const kst_launch *launch, void **parameters,
+                            kst_error *error) {
   kst_stream *stream = visit->stream;
   stream->launched = true;
   int result = visit->capturing ? lend_fault_word(visit) : 0;
-  if (!result)
-    result = visit->scope.driver->cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0,
-                                                 stream->handle, parameters, NULL);
+  if (!result) result = queue(visit, launch, parameters);
   return kst_context_check(stream->context, result, "launch a kernel", error);
 }
 

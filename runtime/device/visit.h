@@ -50,8 +50,14 @@ kst_status kst_visit_reserve(kst_visit *visit, const kst_needs *needs, kst_addre
 /* A fresh epoch for one launch, above 0. It comes after kst_visit_reserve. */
 kst_status kst_visit_epoch(kst_visit *visit, uint32_t *epoch, kst_error *error);
 
-kst_status kst_visit_launch(kst_visit *visit, kst_cu_function function, uint32_t blocks,
-                            uint32_t threads, void **parameters, kst_error *error);
+typedef struct kst_launch {
+  kst_cu_function function;
+  uint32_t blocks, threads;
+  bool awaits; /* the kernel itself waits for the stream's earlier ones, so it can start early */
+} kst_launch;
+
+kst_status kst_visit_launch(kst_visit *visit, const kst_launch *launch, void **parameters,
+                            kst_error *error);
 
 kst_status kst_visit_zero(kst_visit *visit, kst_address address, uint64_t bytes, kst_error *error);
 

@@ -246,6 +246,14 @@ static int cuLaunchKernel(kst_cu_function handle, unsigned blocks, unsigned grid
   return result;
 }
 
+/* Its attributes only let a kernel start early, which none does here. */
+static int cuLaunchKernelEx(const kst_cu_launch_config *config, kst_cu_function handle,
+                            void **parameters, void **extra) {
+  const unsigned *grid = config->grid, *block = config->block;
+  return cuLaunchKernel(handle, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                        config->shared_bytes, config->stream, parameters, extra);
+}
+
 /* There is no PTX to link here, so no linker's handle is ever valid. */
 static int cuLinkCreate(unsigned count, int *options, void **values, kst_cu_link *link) {
   (void)count, (void)options, (void)values, (void)link;
@@ -274,6 +282,7 @@ void kst_sim_offer_modules(kst_driver *driver) {
   KST_SIM_OFFER(cuModuleUnload);
   KST_SIM_OFFER(cuModuleGetFunction);
   KST_SIM_OFFER(cuLaunchKernel);
+  KST_SIM_OFFER(cuLaunchKernelEx);
   KST_SIM_OFFER(cuLinkCreate);
   KST_SIM_OFFER(cuLinkAddData);
   KST_SIM_OFFER(cuLinkComplete);

@@ -20,10 +20,25 @@ static void constants_have_the_headers_values(void **state) {
   assert_ptr_equal(KST_CU_STREAM_PER_THREAD, CU_STREAM_PER_THREAD);
 }
 
+#define SAME_PLACE(type, field, their_type, their_field)                                           \
+  assert_int_equal(offsetof(type, field), offsetof(their_type, their_field))
+
+static void launches_have_the_headers_layout(void **state) {
+  (void)state;
+  assert_int_equal(sizeof(kst_cu_launch_attribute), sizeof(CUlaunchAttribute));
+  SAME_PLACE(kst_cu_launch_attribute, value, CUlaunchAttribute,
+             value.programmaticStreamSerializationAllowed);
+  assert_int_equal(sizeof(kst_cu_launch_config), sizeof(CUlaunchConfig));
+  SAME_PLACE(kst_cu_launch_config, block, CUlaunchConfig, blockDimX);
+  SAME_PLACE(kst_cu_launch_config, shared_bytes, CUlaunchConfig, sharedMemBytes);
+  SAME_PLACE(kst_cu_launch_config, stream, CUlaunchConfig, hStream);
+  SAME_PLACE(kst_cu_launch_config, attributes, CUlaunchConfig, attrs);
+  SAME_PLACE(kst_cu_launch_config, attribute_count, CUlaunchConfig, numAttrs);
+}
+
 static void pool_properties_have_the_headers_layout(void **state) {
   (void)state;
-#define SAME_OFFSET(ours, theirs)                                                                  \
-  assert_int_equal(offsetof(kst_cu_pool_properties, ours), offsetof(CUmemPoolProps, theirs))
+#define SAME_OFFSET(ours, theirs) SAME_PLACE(kst_cu_pool_properties, ours, CUmemPoolProps, theirs)
   assert_int_equal(sizeof(kst_cu_pool_properties), sizeof(CUmemPoolProps));
   SAME_OFFSET(allocation_type, allocType);
   SAME_OFFSET(handle_types, handleTypes);
@@ -39,6 +54,7 @@ static void pool_properties_have_the_headers_layout(void **state) {
 #pragma GCC diagnostic error "-Wincompatible-pointer-types"
 #pragma GCC diagnostic ignored "-Wpointer-sign"
 #define kst_cu_pool_properties CUmemPoolProps
+#define kst_cu_launch_config CUlaunchConfig
 
 static void functions_have_the_headers_signatures(void **state) {
   (void)state;
@@ -54,6 +70,7 @@ static void functions_have_the_headers_signatures(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(constants_have_the_headers_values),
+                                     cmocka_unit_test(launches_have_the_headers_layout),
                                      cmocka_unit_test(pool_properties_have_the_headers_layout),
                                      cmocka_unit_test(functions_have_the_headers_signatures)};
   return cmocka_run_group_tests(tests, NULL, NULL);
