@@ -109,11 +109,11 @@ double queued_time(const work &run) {
     for (int i = 0; i < queued; i++) run();
     check(cudaDeviceSynchronize());
   };
-  // The first run warms up, and the second says how many fit in 10 ms.
+  // The first run warms up, and the second says how many fit in 5 ms.
   double first = host_time(queue, 1);
   if (first > 500) return first;
-  queued = std::clamp(int(10 / host_time(queue, 1)), 1, 500);
-  return host_time(queue, first > 10 ? 3 : 7) / queued;
+  queued = std::clamp(int(5 / host_time(queue, 1)), 1, 500);
+  return host_time(queue, first > 5 ? 3 : 5) / queued;
 }
 
 double peer_time(const work &run) { return with_peers ? device_time(run) : NAN; }

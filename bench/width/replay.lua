@@ -17,8 +17,8 @@ end
 
 local function microseconds(call)
   local once, rounds = seconds(call, 1), {}
-  for round = 1, once > 0.01 and 3 or 7 do
-    rounds[round] = seconds(call, math.max(1, math.min(500, math.floor(0.01 / once))))
+  for round = 1, once > 0.005 and 3 or 5 do
+    rounds[round] = seconds(call, math.max(1, math.min(500, math.floor(0.005 / once))))
   end
   table.sort(rounds)
   return 1e6 * rounds[#rounds // 2 + 1]

@@ -101,8 +101,8 @@ def seconds(call: Call, repeats: int) -> float:
 def microseconds(call: Call) -> float:
     seconds(call, 1)
     once = seconds(call, 1)
-    repeats = max(1, min(500, int(0.01 / once)))
-    taken = statistics.median(seconds(call, repeats) for _ in range(3 if once > 0.01 else 7))
+    repeats = max(1, min(500, int(0.005 / once)))
+    taken = statistics.median(seconds(call, repeats) for _ in range(3 if once > 0.005 else 5))
     if once > 1e-3:
         ks.trim()
         torch.cuda.empty_cache()
