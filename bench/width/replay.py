@@ -36,13 +36,15 @@ class Case:
             dtype, count, source = words
             indices = ks.counting(0, "int64", count=int(count))
             items = ks.map(indices, ks.Op(source=source, name="f"), dtype)
-            out = self.given[name] = torch.empty(int(count), dtype=getattr(torch, dtype))
+            out = self.given[name] = torch.empty(
+                int(count), dtype=getattr(torch, dtype), device="cuda"
+            )
             if step == "sums":
                 ks.scan(items, "sum", exclusive=True, out=out)
             else:
                 ks.transform(items, out=out)
         elif step == "state":
-            self.state[name] = torch.zeros(1, dtype=torch.int32)
+            self.state[name] = torch.zeros(1, dtype=torch.int32, device="cuda")
         elif step == "number":
             self.given[name] = int(words[0])
         elif step == "expect":
@@ -54,7 +56,9 @@ class Case:
     def ours(self) -> Call:
         function, keywords = getattr(ks, self.algorithm), dict(self.given)
         leading = [
-            keywords.pop(name) for name in ("input", "op", "predicate", "values") if name in keywords
+            keywords.pop(name)
+            for name in ("input", "op", "predicate", "values")
+            if name in keywords
         ]
         return lambda: function(*leading, **keywords)
 
@@ -74,13 +78,14 @@ class Case:
             "transform": lambda: x * 2 - 1,
             "select": lambda: x[x < bound],
             "unique": lambda: torch.unique_consecutive(x),
-            "histogram": lambda: torch.histc(x, given["bins"], given["low"], given["high"]),
             "lower_bound": lambda: torch.searchsorted(x, given["values"]),
             "upper_bound": lambda: torch.searchsorted(x, given["values"], right=True),
             "sort": lambda: torch.sort(x, stable=True, descending="less" in given),
             "argsort": lambda: torch.argsort(x, stable=True),
         }
-        # Its running extremes take one block, and seconds for a large input.
+        # Its counts of bytes and its running extremes take seconds for a large input.
+        if x.element_size() > 2 or len(x) < 1e7:
+            calls["histogram"] = lambda: torch.histc(x, given["bins"], given["low"], given["high"])
         if op == "sum" or len(x) < 1e7:
             calls["scan"] = lambda: getattr(torch, "cum" + op)(x, 0)
         if x.is_floating_point():
@@ -124,7 +129,6 @@ def report(case: Case, lua: float, label: str, *recorded: str) -> None:
 def main(records: str) -> None:
     lua = ["lua5.4", str(Path(__file__).with_suffix(".lua")), records]
     lua_times = map(float, subprocess.check_output(lua).split())
-    torch.set_default_device("cuda")
     print(" ".join(f"{name:>9}" for name in ("floor", "CUB", "C", "Python", "Lua", "PyTorch")))
     for line in Path(records).read_text().splitlines():
         step, *words = line.split("\t")

@@ -18,12 +18,14 @@ static void fill(const char *type, void *output, uint64_t count, const std::stri
                    {"input.map.to", type},
                    {"output", type}};
   if (summed) spec.insert(spec.end(), {{"op", "sum"}, {"exclusive", "true"}});
-  plan(spec).run({{"input.map.of", nullptr, nullptr, count}, {"output", type, output, count}});
+  plan(spec).run(
+      {{"input.map.of.counting", nullptr, nullptr, count}, {"output", type, output, count}});
 }
 
 trial::trial(const char *algorithm, uint64_t count, uint64_t draw)
     : items(count), key(mix(seed, draw)), label(algorithm), spec{{"algorithm", algorithm}} {
   note({"algorithm", algorithm});
+  check(kst_stream_trim(stream, &error)); // the largest cases need all of the device's memory
 }
 
 void trial::note(const std::vector<std::string> &words) {
@@ -124,6 +126,10 @@ void trial::finish(const char *type, const void *result, const void *expected, u
                    const std::vector<work> &peers) {
   const uint64_t size = size_of(type);
   const plan ours(spec);
+  cudaMemPool_t pool;
+  check(cudaDeviceGetDefaultMemPool(&pool, 0));
+  check(cudaDeviceSynchronize());
+  check(cudaMemPoolTrimTo(pool, 0));
   ours.run(given);
   peers.front()();
   require(same_bytes(result, expected, count * size), "wrong result for " + label);

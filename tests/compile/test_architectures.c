@@ -150,6 +150,28 @@ static void ptx_for_a_gpu_newer_than_nvrtc_has_no_newer_instruction(void **state
   assert_null(strstr(binary.data, "cp.async.bulk"));
 }
 
+/* A kernel that starts early and does not wait would read what is still being written. */
+static void only_kernels_that_wait_are_started_early(void **state) {
+  const struct {
+    const char *release, *target;
+    bool awaits;
+  } rows[] = {{"13", "compute_90", true},
+              {"12", "compute_120", true},
+              {"13", "compute_89", false},
+              {"10.2", "sm_90", false}};
+  for (size_t i = 0; i < KST_COUNT(rows); i++) {
+    kst_library *library = library_with_nvrtc(rows[i].release);
+    const char *source = emit(library, kernel_cases, rows[i].target, "source");
+    kst_binary binary;
+    kst_target target;
+    assert_ok(compile_source(library, source, rows[i].target, 0, &binary));
+    assert_ok(kst_target_parse(rows[i].target, &target, &error));
+    assert_int_equal(strstr(binary.data, "griddepcontrol.wait") != NULL, rows[i].awaits);
+    binary.cuda_version = 13000; /* as after the driver's link */
+    assert_int_equal(kst_binary_awaits(&binary, &target), rows[i].awaits);
+  }
+}
+
 static void the_option_cuda_chooses_the_compiler(void **state) {
   char list[2 * PATH_MAX];
   snprintf(list, sizeof list, "%s:%s", nvrtc_folder("12"), nvrtc_folder("10.2"));
@@ -165,6 +187,7 @@ int main(void) {
       device_test(every_kernel_compiles_with_nvrtc_11),
       device_test(one_spec_compiles_for_every_architecture),
       device_test(ptx_for_a_gpu_newer_than_nvrtc_has_no_newer_instruction),
+      device_test(only_kernels_that_wait_are_started_early),
       device_test(the_option_cuda_chooses_the_compiler)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
