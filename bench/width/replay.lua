@@ -1,4 +1,4 @@
--- Runs the cases that the suite "width" recorded, and prints the microseconds of each, for replay.py.
+-- For replay.py: runs the cases that the suite "width" recorded, and prints their microseconds.
 --
 --   lua5.4 replay.lua RECORDS
 --

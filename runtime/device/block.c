@@ -130,6 +130,11 @@ kst_status kst_block_allocate(kst_visit *visit, kst_resource *resource, uint64_t
   /* A pool's allocation would be captured, and have no memory until the graph runs. */
   if (resource->kind == KST_FROM_POOL && (!context->has_pools || visit->capturing))
     resource = kst_resource_device();
+  kst_block *spare = resource->kind == KST_FROM_POOL ? kst_spares_take(visit, bytes) : NULL;
+  if (spare) {
+    *block = spare;
+    return KST_OK;
+  }
   kst_block *made = malloc(sizeof *made);
   if (!made) return kst_fail_memory(error);
   *made = (kst_block){.bytes = bytes, .resource = resource, .context = context};
@@ -137,7 +142,7 @@ kst_status kst_block_allocate(kst_visit *visit, kst_resource *resource, uint64_t
   if (!result) release_stranded(context->driver);
   if (!result) result = take(made, alignment, visit->stream->handle);
   if (result == KST_CUDA_ERROR_OUT_OF_MEMORY && (context->discarded || context->pool) &&
-      kst_blocks_trim(&visit->scope) == 0)
+      kst_blocks_trim(visit) == 0)
     result = take(made, alignment, visit->stream->handle);
   if (result) free(made);
   if (result == KST_CUDA_ERROR_OUT_OF_MEMORY)
@@ -197,7 +202,9 @@ void kst_blocks_collect(kst_context *context) {
   kst_scope_leave(&scope);
 }
 
-int kst_blocks_trim(kst_scope *scope) {
+int kst_blocks_trim(kst_visit *visit) {
+  kst_scope *scope = &visit->scope;
+  kst_spares_discard(&visit->stream->spares);
   kst_blocks_collect(scope->context);
   kst_cu_pool pool = scope->context->pool;
   int result = kst_scope_drain(scope);

@@ -65,7 +65,7 @@ static void release(kst_buffer *buffer) {
   kst_visit visit;
   bool released = false;
   if (on_this_thread(buffer) && kst_visit_open(&visit, buffer->stream, NULL) == KST_OK) {
-    released = kst_block_release(&visit, buffer->block);
+    released = kst_spares_keep(&visit, buffer->block) || kst_block_release(&visit, buffer->block);
     kst_visit_end(&visit, KST_OK, NULL);
   } else {
     kst_block_discard(buffer->block);

@@ -83,6 +83,7 @@ static kst_status read_options(const kst_stream_options *given, kst_stream_optio
 /* A handle that we only wrap is not touched: it may be destroyed, or be another thread's. */
 static void close_stream(kst_stream *stream) {
   kst_lanes_discard(stream);
+  kst_spares_discard(&stream->spares);
   kst_scope scope;
   bool idle = false; /* no queued run can write the fault word */
   if (kst_scope_enter(&scope, stream->context) == 0) {
@@ -106,6 +107,7 @@ static void destroy(kst_stream *stream) {
   kst_resource_free(stream->scratch);
   kst_library_free(stream->library);
   pthread_mutex_destroy(&stream->mutex);
+  pthread_mutex_destroy(&stream->spares.mutex);
   free(stream);
 }
 
@@ -122,6 +124,7 @@ kst_status kst_stream_create(kst_library *library, const kst_stream_options *opt
                        .library = kst_library_retain(library),
                        .handle = ours.cuda_stream,
                        .scratch = kst_resource_retain(ours.scratch),
+                       .spares.mutex = PTHREAD_MUTEX_INITIALIZER,
                        .mutex = PTHREAD_MUTEX_INITIALIZER};
   kst_status status = open_stream(made, &ours, error);
   if (status == KST_OK)
@@ -169,6 +172,6 @@ kst_status kst_stream_trim(kst_stream *stream, kst_error *error) {
   kst_lanes_discard(stream);
   pthread_mutex_unlock(&stream->mutex);
   kst_status status =
-      kst_context_check(stream->context, kst_blocks_trim(&visit.scope), "give memory back", error);
+      kst_context_check(stream->context, kst_blocks_trim(&visit), "give memory back", error);
   return kst_visit_end(&visit, status, error);
 }

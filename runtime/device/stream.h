@@ -2,7 +2,7 @@
 #ifndef KST_DEVICE_STREAM_H
 #define KST_DEVICE_STREAM_H
 
-#include "device/visit.h"
+#include "device/spares.h"
 #include "library.h"
 
 struct kst_stream {
@@ -14,6 +14,7 @@ struct kst_stream {
   kst_fault_word *fault;
   kst_resource *scratch;
   kst_device device;
+  kst_spares spares;
 
   /* Held for a run, and guards what follows. Freeing a handle never takes it, since a caller's
    * allocator can start a garbage collector within a run. */

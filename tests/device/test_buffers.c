@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "device/stream.h"
 #include "support/graph.h"
 #include "support/threads.h"
 
@@ -92,6 +93,39 @@ static void sizes_at_both_extremes_are_handled(void **state) {
   assert_null(kst_buffer_data(buffer));
   assert_ok(kst_buffer_read(buffer, 0, 0, NULL, &error));
   kst_buffer_free(buffer);
+}
+
+static void *freed_address(kst_stream *stream, uint64_t count) {
+  kst_buffer *buffer = NULL;
+  assert_ok(try_buffer(stream, NULL, count, &buffer));
+  void *address = kst_buffer_data(buffer);
+  kst_buffer_free(buffer);
+  return address;
+}
+
+static void a_freed_buffer_is_reused_only_in_its_streams_order(void **state) {
+  (void)state;
+  kst_stream *stream = make_new_stream(test_library);
+  void *spare = freed_address(stream, 5);
+  assert_ptr_not_equal(freed_address(make_new_stream(test_library), 5), spare);
+  assert_ptr_not_equal(freed_address(stream, 6), spare);
+  begin_capture(stream, KST_CU_STREAM_CAPTURE_MODE_GLOBAL);
+  assert_ptr_not_equal(freed_address(stream, 5), spare);
+  end_capture(stream);
+  assert_ptr_equal(freed_address(stream, 5), spare);
+}
+
+static void spare_buffers_are_bounded_and_given_back(void **state) {
+  (void)state;
+  kst_stream *stream = make_new_stream(test_library);
+  for (uint64_t i = 0; i < 40; i++) {
+    freed_address(stream, (3 << 20) + i);
+    assert_in_range(stream->spares.bytes, 12 << 20, 64 << 20);
+  }
+  void *latest = freed_address(stream, 4 << 20);
+  assert_ptr_equal(freed_address(stream, 4 << 20), latest);
+  assert_ok(kst_stream_trim(stream, &error));
+  assert_int_equal(stream->spares.bytes, 0);
 }
 
 /* Hands out host memory, and notes what it is asked. */
@@ -263,6 +297,8 @@ int main(void) {
       device_test(a_view_is_the_whole_buffer),
       device_test(copies_take_ranges_and_device_memory),
       device_test(sizes_at_both_extremes_are_handled),
+      device_test(a_freed_buffer_is_reused_only_in_its_streams_order),
+      device_test(spare_buffers_are_bounded_and_given_back),
       device_test(an_allocator_gets_its_memory_back_and_is_finished_last),
       device_test(an_allocators_faults_are_named),
       device_test(a_moved_buffer_is_freed_on_its_new_stream),

@@ -7,7 +7,7 @@ local test, equal, items, fails = host.test, check.equal, check.items, check.fai
 local function settled_objects()
   collectgarbage()
   collectgarbage()
-  ks.synchronize()
+  ks.trim()
   return host.driver_objects()
 end
 
@@ -22,7 +22,7 @@ test("close_and_collection_each_give_memory_back", function()
     items(view, { 2 })
     equal(host.driver_objects(), before + 1)
   end
-  equal(host.driver_objects(), before)
+  equal(settled_objects(), before)
   kept:close()
   fails("the buffer is closed", view.item, view)
   fails("input: the buffer is closed", ks.reduce, kept, "sum")
