@@ -1,7 +1,6 @@
 import importlib.util
 import mmap
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +11,6 @@ from hypothesis import strategies as st
 import kstitch as ks
 from conftest import on_gpu, on_simulator
 from producers import DLPack, Interface
-
-SCALARS = "bool int8 uint16 int32 uint64 float16 float32 float64 complex64 complex128".split()  # noqa: SIM905
 
 
 class HostDLPack:
@@ -76,6 +73,7 @@ def test_the_interface_gives_strides_and_read_only():
     ("make", "message"),
     [
         (lambda: [1, 2, 3], "input: expected a device array.*not list"),
+        (lambda: 2, "input: expected a device array.*not int"),
         (lambda: 2.5, "input: expected a device array"),
         (lambda: None, '"input" is missing'),
         (lambda: ks.empty((2, 3, 4), "int32"), r"input: has shape \(2, 3, 4\)"),
@@ -118,54 +116,6 @@ def test_the_first_array_chooses_the_device_and_others_must_be_there(configure):
         ks.reduce(x, "sum", out=ks.empty(1, "int64"))
     with pytest.raises(ks.InvalidError, match=r"input: .* on device 0, and the stream on device 1"):
         ks.reduce(DLPack([1, 2], "int32"), "sum", stream=second)
-
-
-@pytest.mark.parametrize("dtype", SCALARS)
-def test_buffers_keep_every_type(dtype):
-    host = np.array([[0, 1, 1], [1, 0, 1]], dtype)
-    for made in ks.buffer(host), ks.buffer(host.tolist(), dtype), ks.buffer(host.real > 0, dtype):
-        assert (len(made), made.shape, made.dtype, made.nbytes) == (2, (2, 3), dtype, host.nbytes)
-        np.testing.assert_array_equal(made.numpy(), host, strict=True)
-    np.testing.assert_array_equal(np.from_dlpack(made, device="cpu"), host, strict=True)
-
-
-def test_bfloat16_needs_no_numpy_type():
-    total = ks.reduce(ks.buffer([1.5, 2.25], "bfloat16"), "sum")
-    assert (total.dtype, total.item()) == ("bfloat16", 3.75)
-
-
-@on_simulator
-def test_an_export_shares_the_memory_and_keeps_it_alive():
-    made = ks.buffer([1, 2, 3], "int32")
-    references = sys.getrefcount(made)
-    made.__dlpack__(), made.__dlpack__(max_version=(1, 0))
-    assert sys.getrefcount(made) == references
-    view = np.from_dlpack(made)
-    view[0] = 10
-    assert ks.reduce(made, "sum").item() == 15
-    del made
-    assert view.tolist() == [10, 2, 3]
-
-
-@pytest.mark.parametrize(
-    ("make", "error"),
-    [
-        (lambda: ks.buffer([1.5], "int32"), "1.5 does not fit int32"),
-        (lambda: ks.buffer([256], "uint8"), "256 does not fit uint8"),
-        (lambda: ks.buffer(["a"]), "unknown type"),
-        (lambda: ks.buffer([[1], [2, 3]]), "values: "),
-        (lambda: ks.empty(-1, "int8"), "shape: expected a count"),
-        (lambda: ks.empty(1.5, "int8"), "shape: expected a count"),
-        (lambda: ks.empty(1, "float"), 'unknown type "float"'),
-        (lambda: ks.empty(1, None), "dtype: expected a type"),
-        (lambda: ks.empty(1, [("a", object)]), "cannot hold Python objects"),
-        (lambda: ks.empty(2**62, "int64"), "overflows"),
-        (lambda: ks.buffer([1, 2]).item(), "not one item"),
-    ],
-)
-def test_bad_buffers_are_refused(make, error):
-    with pytest.raises(ks.Error, match=error):
-        make()
 
 
 @pytest.mark.slow

@@ -100,7 +100,7 @@ def test_a_cache_warmed_from_a_manifest_serves_python(tmp_path, configure):
     op = ks.Op(expr="range{a.lo, b.hi}", types={"range": struct})
     assert ks.reduce(items, op).item() == (1, 4)
     assert (ks.stats()["compiles"], ks.stats()["disk_hits"]) == (0, 1)
-    assert ks.Plan("reduce", input=items, op=op).key() in command(
+    assert ks.Plan("reduce", input=items, op=op).cache_key() in command(
         "cache", "list", "--json", "--cache", cache
     )
     with pytest.raises(ks.NotCachedError):
@@ -189,3 +189,29 @@ def test_an_example_checks_its_own_results(example):
     if "dask" in example:
         pytest.importorskip("distributed")
     subprocess.run([sys.executable, ROOT / "examples" / example], check=True, timeout=300)
+
+
+def test_a_plan_takes_out_and_the_callers_scratch():
+    x, out = ks.buffer(range(50_000), "int32"), ks.empty(50_000, "int64")
+    plan = ks.Plan("scan", input=x, op="sum", out=out)
+    size = plan.scratch_bytes(input=x)
+    assert plan(input=x, out=out, scratch=ks.empty(size, "uint8")) is out
+    assert out[-1] == sum(range(50_000))
+    for wrong, message in (
+        ({"scratch": ks.empty(size - 1, "uint8")}, f"this run needs {size}"),
+        ({"scratch": out}, "scratch: expected a device array of uint8"),
+        ({"out": out, "output": out}, "give only one of"),
+    ):
+        with pytest.raises(ks.InvalidError, match=message):
+            plan(input=x, **wrong)
+
+
+def test_a_bad_target_or_option_is_an_error_of_ours():
+    plan = ks.Plan("reduce", input="int32", op="sum")
+    for call, key in (
+        (lambda: plan.warm(["sm_80"]), "target"),
+        (lambda: plan.cache_key(90), "target"),
+        (lambda: ks.configure(cache=object()), "cache"),
+    ):
+        with pytest.raises(ks.InvalidError, match=f"{key}: expected"):
+            call()

@@ -93,6 +93,19 @@ def test_any_axis_agrees_with_numpy(shape, seed):
         np.testing.assert_array_equal(out, expected + 1)
 
 
+@given(st.lists(st.sampled_from([0, 1, 2, 3, 5]), min_size=2, max_size=4), seeds)
+def test_all_axes_but_the_first_are_a_row(shape, seed):
+    host = np.random.default_rng(seed).integers(-99, 99, shape, "int32")
+    offsets, index = np.array([0, len(host) // 2, len(host)]), np.arange(len(host))[::-1]
+    for x in ks.buffer(host), Interface(host, strides=host.strides):
+        sums = ks.segmented_reduce(x, "sum", offsets=ks.buffer(offsets))
+        expected = np.stack([part.sum(0, "int64") for part in np.split(host, offsets[1:-1])])
+        np.testing.assert_array_equal(sums.numpy(), expected, strict=True)
+        out = ks.empty(shape, "int32")
+        assert ks.transform(ks.gather(x, ks.buffer(index)), out=out) is out
+        np.testing.assert_array_equal(out.numpy(), host[index], strict=True)
+
+
 def test_an_axis_goes_through_maps_zips_and_a_finishing_step():
     host = np.random.default_rng(1).integers(-9, 9, (3, 50, 2, 2))
     x = ks.buffer(host)
@@ -115,6 +128,7 @@ def test_rows_may_be_strided_and_a_plan_takes_them():
 def test_shapes_that_do_not_fit_are_refused_with_the_shapes():
     x, cube = ks.empty((6, 4), "int64"), ks.empty((2, 3, 4), "int64")
     turned = Interface([[1, 2], [3, 4]], strides=(8, 16))
+    gapped = Interface(range(6), "int64", shape=(1, 2, 2), strides=(48, 24, 8))
     wrong = ks.empty((3, 5), "int64")
     for call, message in [
         (lambda: ks.reduce(x, "sum"), r"input: has shape \(6, 4\); give axis"),
@@ -129,8 +143,12 @@ def test_shapes_that_do_not_fit_are_refused_with_the_shapes():
         (lambda: ks.reduce(ks.reverse(x), "sum", axis=1), "only arrays, constants, maps and zips"),
         (lambda: ks.reduce(turned, "sum", axis=1), r"\(2, 2\) and strides \(8, 16\)"),
         (lambda: ks.reduce(turned, "sum", axis=0), r"\(2, 2\) and strides \(8, 16\)"),
-        (lambda: ks.segmented_reduce(x, "sum", length=2, out=wrong), r"\[3, 5\], and .* \[6, 4\]"),
-        (lambda: ks.segmented_reduce(cube, "sum", length=2), r"has shape \(2, 3, 4\)"),
+        (lambda: ks.segmented_reduce(x, "sum", length=2, out=wrong), r"\(3, 5\), and .* \(6, 4\)"),
+        (
+            lambda: ks.transform(cube, out=ks.empty((2, 4, 3), "int64")),
+            r"\(2, 4, 3\), and input has",
+        ),
+        (lambda: ks.transform(gapped), r"\(1, 2, 2\) and strides \(48, 24, 8\)"),
     ]:
         with pytest.raises(ks.InvalidError, match=message):
             call()

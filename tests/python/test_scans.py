@@ -52,3 +52,13 @@ def test_runs_of_keys_agree_with_numpy(keys):
     expected = np.add.reduceat(x, starts), keys[starts], np.diff(starts, append=len(x))
     for output, wanted in zip(outputs, expected, strict=True):
         np.testing.assert_array_equal(written(output, count), wanted)
+
+
+def test_dtype_is_the_type_of_the_first_result():
+    x, positive = ks.buffer([2, 2, -1], "int32"), ks.Op(expr="x > 0")
+    for results in (
+        ks.select(x, positive, dtype="float32"),
+        ks.partition(x, positive, dtype="float32"),
+        ks.unique(x, dtype="float32"),
+    ):
+        assert (results[0].dtype, results[0][0], results[-1].item()) == ("float32", 2, 2)

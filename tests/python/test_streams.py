@@ -116,7 +116,7 @@ def test_a_burst_of_calls_shares_events_and_leaks_nothing(monkeypatch):
     x, out, op = Interface([1, 2], "int32"), Interface([0]), ks.Op(expr="a + b")
     ks.reduce(x, op, out=out)
     ks.synchronize()
-    before = [sys.getrefcount(item) for item in (x, out, op, op.settings)]
+    before = [sys.getrefcount(item) for item in (x, out, op, op._settings)]
     events, create = [], _core.event_create
     monkeypatch.setattr(_core, "event_create", lambda stream: events.append(1) or create(stream))
     start = time.monotonic()
@@ -126,7 +126,7 @@ def test_a_burst_of_calls_shares_events_and_leaks_nothing(monkeypatch):
             ks.reduce(x, op, out=out, init=0.5)
     ks.synchronize()
     assert 1 <= len(events) <= 2 + (time.monotonic() - start) / 2e-3
-    assert [sys.getrefcount(item) for item in (x, out, op, op.settings)] == before
+    assert [sys.getrefcount(item) for item in (x, out, op, op._settings)] == before
 
 
 def test_streams_that_nobody_holds_are_closed():

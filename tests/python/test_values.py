@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -70,13 +71,17 @@ def test_structured_dtypes_are_structs(pairs):
         {"hi": 9, "lo": -1},
         np.array((-1, 9), RANGE),
         np.array([(-1, 9)], RANGE)[0],
+        np.array([(9, -1)], [("hi", "int8"), ("lo", "float64")])[0],
+        namedtuple("Range", "hi lo")(9, -1),
     ],
 )
 def test_a_struct_value_has_many_forms(init):
     assert ks.reduce(Interface([(0, 1)], RANGE), WIDEN, init=init).item() == (-1, 9)
 
 
-@pytest.mark.parametrize("init", [0, (1,), (1, 2, 3), {"lo": 1, "high": 2}, "ab", (1, "a")])
+@pytest.mark.parametrize(
+    "init", [0, (1,), (1, 2, 3), {"lo": 1, "high": 2}, "ab", (1, "a"), np.zeros((), "f4,f4")]
+)
 def test_a_bad_struct_value_is_refused(init):
     with pytest.raises(ks.InvalidError, match="init: "):
         ks.reduce(ks.empty(0, RANGE), WIDEN, init=init)
@@ -96,6 +101,18 @@ def test_a_struct_can_be_spelt_as_in_a_manifest():
     specs = [ks.Plan("reduce", input=RANGE, op=op).spec for op in (spelt, named)]
     assert specs[0] == specs[1]
     assert json.loads(specs[0])["input"] == "range"
+
+
+def test_a_nested_record_is_matched_by_name():
+    turned = [("weights", "f4", 2), ("bounds", [("hi", "f4"), ("lo", "f4")]), ("tag", "i4")]
+    record = np.array(((4, 5), (3, 2), 1), turned)
+    made = ks.transform(ks.constant(record, NESTED, count=1)).numpy()[0]
+    assert (made["tag"], made["bounds"].item(), made["weights"].tolist()) == (1, (2, 3), [4, 5])
+
+
+def test_counting_takes_its_type_from_its_start_and_its_step():
+    assert ks.transform(ks.counting(0, count=3, step=0.5)).tolist() == [0, 0.5, 1]
+    assert ks.transform(ks.counting(np.int8(1), count=2, step=2)).dtype == "int8"
 
 
 def test_a_zip_result_is_a_structured_buffer():
@@ -124,6 +141,8 @@ def test_a_packed_struct_is_refused_with_both_layouts():
         (lambda: ks.Op(expr="\udc80"), "not UTF-8"),
         (lambda: ks.Op(expr="a", types={"t": "int32"}), "expected a structured dtype"),
         (lambda: "total", "sum"),
+        (lambda: "a + b", r"write Op\(expr='a \+ b'\)"),
+        (lambda: ks.Op(expr="a", state={"k": 2**64}), "state.k: .* does not fit"),
         (lambda: ks.map(ks.counting(), "x * x"), r"write Op\(expr="),
         (lambda: ks.zip(), "by position or all by name"),
     ],

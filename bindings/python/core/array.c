@@ -122,7 +122,8 @@ static bool read_quickly(kst_py_leaf *leaf, PyObject *reader, kst_py_reading *re
   bool done = (library == CUPY ? read_cupy : read_torch)(leaf, means, stream, current);
   Py_DECREF(means);
   if (done) {
-    *reading = (kst_py_reading){reading->given_stream, leaf->stream, library};
+    reading->current = leaf->stream;
+    reading->library = library;
     leaf->keeper = leaf->value;
   } else {
     PyErr_Clear();
@@ -158,6 +159,7 @@ static bool read_layout(kst_py_leaf *leaf, PyObject *reader, PyObject *given_str
 
 bool kst_py_read_array(kst_py_leaf *leaf, kst_py_reading *reading) {
   PyObject *kind = (PyObject *)Py_TYPE(leaf->value);
+  if (kind == kst_py.buffer_type && kst_py_read_buffer(leaf)) return true;
   PyObject *reader = Py_XNewRef(PyDict_GetItemWithError(kst_py.readers, kind));
   if (!reader && !PyErr_Occurred())
     reader = PyObject_CallFunctionObjArgs(kst_py.find_reader, leaf->value, NULL);

@@ -23,8 +23,8 @@ bool kst_py_hold(kst_py_stream_object *stream, const kst_py_leaf *leaves,
     if (!leaf->type || leaf->keeper == Py_None || is_held(stream->batch, leaf->keeper)) continue;
     if (PyList_Append(stream->batch, leaf->keeper) < 0) return false;
     double items = (double)arguments[i].count * (double)Py_MAX(arguments[i].width, 1);
-    if (leaf->parameter)
-      stream->batch_bytes += items * (double)kst_type_size(leaf->parameter->type);
+    const kst_type *type = leaf->parameter ? leaf->parameter->type : NULL; /* none for scratch */
+    stream->batch_bytes += items * (double)(type ? kst_type_size(type) : 1);
   }
   struct timespec time;
   clock_gettime(CLOCK_MONOTONIC, &time);

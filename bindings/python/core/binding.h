@@ -13,11 +13,15 @@
 
 /* Each file's part of the module. _core.pyi gives the signatures. */
 extern PyMethodDef kst_py_library_methods[], kst_py_spec_methods[], kst_py_stream_methods[],
-    kst_py_dlpack_methods[], kst_py_value_methods[], kst_py_array_methods[], kst_py_run_methods[];
+    kst_py_dlpack_methods[], kst_py_value_methods[], kst_py_array_methods[],
+    kst_py_buffer_methods[], kst_py_run_methods[];
 
 /* The attributes that C reads and the methods that it calls, as interned strings. */
 #define KST_PY_NAME_LIST(X)                                                                        \
   X(_c_contiguous)                                                                                 \
+  X(_arguments)                                                                                    \
+  X(_current)                                                                                      \
+  X(_settings)                                                                                     \
   X(wait)                                                                                          \
   X(_seal)                                                                                         \
   X(data)                                                                                          \
@@ -34,7 +38,7 @@ extern PyMethodDef kst_py_library_methods[], kst_py_spec_methods[], kst_py_strea
   X(loaded)                                                                                        \
   X(outputs)                                                                                       \
   X(prepare)                                                                                       \
-  X(settings)                                                                                      \
+  X(parameters)                                                                                    \
   X(spec)                                                                                          \
   X(types)
 
@@ -42,6 +46,9 @@ extern PyMethodDef kst_py_library_methods[], kst_py_spec_methods[], kst_py_strea
   X(make_error)                                                                                    \
   X(log)                                                                                           \
   X(node_type)                                                                                     \
+  X(buffer_type)                                                                                   \
+  X(library_globals)                                                                               \
+  X(as_fields)                                                                                     \
   X(as_node)                                                                                       \
   X(readers)                                                                                       \
   X(find_reader)                                                                                   \
@@ -125,6 +132,19 @@ typedef struct kst_py_stream_object {
 
 extern PyType_Spec kst_py_stream_type;
 
+/* The part of kstitch.Buffer that a call makes and reads. A view shares another's `memory`. */
+typedef struct kst_py_buffer_object {
+  PyObject base;
+  PyObject *memory, *type, *shape, *stream;
+  unsigned long long address, memory_bytes;
+} kst_py_buffer_object;
+
+extern PyType_Spec kst_py_buffer_type;
+
+/* A kstitch.Buffer of that `type` and `shape`, whose memory is `count` of `unit`. */
+PyObject *kst_py_buffer_create(kst_py_stream_object *stream, const kst_type *unit, uint64_t count,
+                               PyObject *type, PyObject *shape);
+
 /* One array, value or number of a call. It owns its references, but for `keeper`. */
 typedef struct kst_py_leaf {
   PyObject *name, *value;
@@ -142,7 +162,12 @@ typedef struct kst_py_reading {
   PyObject *given_stream; /* the caller's, or None */
   PyObject *current;      /* a stream that was seen to be the current one of `library` */
   int library;
+  const kst_py_leaf *rows; /* the first one of several dimensions, once it is bound */
+  int empty_rows;          /* arrays whose rows hold no items; with any, a call is only measured */
 } kst_py_reading;
+
+/* For a buffer of one dimension and of the current library. It raises nothing. */
+bool kst_py_read_buffer(kst_py_leaf *leaf);
 
 /* Leaves the leaf as it is if its value is no array. */
 bool kst_py_read_array(kst_py_leaf *leaf, kst_py_reading *reading);
@@ -150,6 +175,9 @@ bool kst_py_read_array(kst_py_leaf *leaf, kst_py_reading *reading);
 /* Makes the run's argument of a leaf whose parameter is set. */
 bool kst_py_bind(kst_py_leaf *leaf, PyObject *kernel, kst_py_reading *reading,
                  kst_argument *argument);
+
+/* Makes an argument named "scratch" of an array of bytes. */
+bool kst_py_bind_scratch(kst_py_leaf *leaf, kst_py_reading *reading, kst_argument *argument);
 
 /* Keeps a run's arrays until the stream has passed it. */
 bool kst_py_hold(kst_py_stream_object *stream, const kst_py_leaf *leaves,

@@ -117,7 +117,7 @@ PyMODINIT_FUNC PyInit__core(void) {
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "kstitch._core", NULL, -1, methods};
   PyMethodDef *parts[] = {kst_py_library_methods, kst_py_spec_methods,  kst_py_stream_methods,
                           kst_py_dlpack_methods,  kst_py_value_methods, kst_py_array_methods,
-                          kst_py_run_methods};
+                          kst_py_buffer_methods,  kst_py_run_methods};
   PyObject *module = PyModule_Create(&definition);
   for (size_t i = 0; module && i < Py_ARRAY_LENGTH(parts); i++)
     if (PyModule_AddFunctions(module, parts[i]) < 0) Py_CLEAR(module);
@@ -125,6 +125,9 @@ PyMODINIT_FUNC PyInit__core(void) {
   if (module && (!(kst_py.stream_type = PyType_FromSpec(&kst_py_stream_type)) ||
                  PyModule_AddObjectRef(module, "Stream", kst_py.stream_type) < 0))
     Py_CLEAR(module);
+  PyObject *buffer = module ? PyType_FromSpec(&kst_py_buffer_type) : NULL;
+  if (!buffer || PyModule_AddObjectRef(module, "Buffer", buffer) < 0) Py_CLEAR(module);
+  Py_XDECREF(buffer);
   /* The stub's names for types, which annotations use. */
   static const char *const aliases[] = {"Handle", "Description"};
   for (size_t i = 0; module && i < Py_ARRAY_LENGTH(aliases); i++)

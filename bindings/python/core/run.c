@@ -15,6 +15,8 @@ typedef struct call {
   kst_py_stream_object *stream;
   Py_ssize_t key_size;
   const kst_spec *spec;
+  kst_plan *plan;
+  kst_stream *handle;
   size_t count, given_count; /* the outputs that were allocated follow the leaves that were given */
   kst_py_leaf leaves[MAX_LEAVES];
   kst_argument arguments[MAX_LEAVES];
@@ -63,8 +65,8 @@ static bool declare_array(call *self, PyObject *key, const kst_py_leaf *leaf) {
 /* Each of a node's arguments is a suffix for its name, a value, and for an array a suffix for the
  * setting that takes its type. */
 static bool add_node(call *self, PyObject *role, PyObject *node) {
-  PyObject *settings = PyObject_GetAttr(node, kst_py.settings);
-  PyObject *arguments = settings ? PyObject_GetAttr(node, kst_py.arguments) : NULL;
+  PyObject *settings = PyObject_GetAttr(node, kst_py._settings);
+  PyObject *arguments = settings ? PyObject_GetAttr(node, kst_py._arguments) : NULL;
   bool done = arguments && add_to_key(self, role, settings);
   for (Py_ssize_t i = 0; done && i < PyTuple_Size(arguments); i++) {
     PyObject *entry = PyTuple_GetItem(arguments, i), *suffix = PyTuple_GetItem(entry, 2);
@@ -125,8 +127,12 @@ static bool bind_leaves(call *self) {
     if (!name) return false;
     leaf->parameter = kst_spec_find_parameter(self->spec, name);
     self->arguments[i] = (kst_argument){name}; /* the library says what it takes instead */
-    if (leaf->parameter && !kst_py_bind(leaf, self->kernel, &self->reading, &self->arguments[i]))
+    if (!strcmp(name, "scratch")) {
+      if (!kst_py_bind_scratch(leaf, &self->reading, &self->arguments[i])) return false;
+    } else if (leaf->parameter &&
+               !kst_py_bind(leaf, self->kernel, &self->reading, &self->arguments[i])) {
       return false;
+    }
   }
   self->given_count = self->count;
   return true;
@@ -158,7 +164,7 @@ static bool choose_stream(call *self) {
 }
 
 /* A kernel's `loaded` is a pair of a library and its plan there. */
-static kst_plan *load_plan(call *self) {
+static bool load_plan(call *self) {
   self->loaded = PyObject_GetAttr(self->kernel, kst_py.loaded);
   if (self->loaded && PyTuple_GetItem(self->loaded, 0) == self->stream->library) {
     kst_py.reused++;
@@ -166,32 +172,65 @@ static kst_plan *load_plan(call *self) {
     Py_DECREF(self->loaded);
     self->loaded = PyObject_CallMethodObjArgs(self->kernel, kst_py.load, self->stream, NULL);
   }
-  return self->loaded ? kst_py_unwrap(KST_PY_PLAN, PyTuple_GetItem(self->loaded, 1)) : NULL;
+  return self->loaded &&
+         (self->plan = kst_py_unwrap(KST_PY_PLAN, PyTuple_GetItem(self->loaded, 1))) &&
+         (self->handle = kst_py_unwrap(KST_PY_STREAM, self->stream->handle));
 }
 
-static bool allocate_outputs(call *self, kst_plan *plan, kst_stream *stream) {
+static bool measure(call *self, const char *name, kst_extent *extent) {
+  kst_error error;
+  return KST_PY_UNLOCKED(kst_measure(self->plan, self->handle, self->arguments, self->given_count,
+                                     name, extent, &error)) == KST_OK ||
+         kst_py_raise(&error);
+}
+
+/* A result's rows get the axes that those of the given arrays have. */
+static PyObject *shape_for(const call *self, kst_extent extent) {
+  const kst_py_leaf *rows = extent.width ? self->reading.rows : NULL;
+  PyObject *like = rows ? PyTuple_GetItem(rows->layout, KST_PY_SHAPE) : NULL;
+  Py_ssize_t dimensions = like ? PyTuple_Size(like) : 1;
+  PyObject *shape = PyTuple_New(dimensions);
+  for (Py_ssize_t i = 0; shape && i < dimensions; i++) {
+    PyObject *length =
+        i ? Py_NewRef(PyTuple_GetItem(like, i)) : PyLong_FromUnsignedLongLong(extent.count);
+    if (!length || PyTuple_SetItem(shape, i, length) < 0) Py_CLEAR(shape);
+  }
+  return shape;
+}
+
+/* `entry` holds the parameter's name and type as Python has them. */
+static bool allocate(call *self, const kst_parameter *parameter, PyObject *entry) {
+  kst_extent extent;
+  PyObject *shape = measure(self, parameter->name, &extent) ? shape_for(self, extent) : NULL;
+  if (!shape) return false;
+  uint64_t items = 0;
+  if (!self->reading.empty_rows &&
+      __builtin_mul_overflow(extent.count, Py_MAX(extent.width, 1), &items))
+    items = UINT64_MAX;
+  PyObject *buffer =
+      kst_py_buffer_create(self->stream, parameter->type, items, PyTuple_GetItem(entry, 1), shape);
+  Py_DECREF(shape);
+  bool done = buffer && add_leaf(self, Py_NewRef(PyTuple_GetItem(entry, 0)), buffer);
+  if (done)
+    self->arguments[self->count - 1] = (kst_argument){
+        parameter->name, kst_type_name(parameter->type),
+        (void *)((kst_py_buffer_object *)buffer)->address, extent.count, .width = extent.width};
+  Py_XDECREF(buffer);
+  return done;
+}
+
+static bool allocate_outputs(call *self) {
+  PyObject *entries = PyObject_GetAttr(self->kernel, kst_py.parameters);
+  bool done = entries != NULL;
   const kst_parameter *parameter = NULL;
-  for (size_t index = 0; (parameter = kst_spec_parameter(self->spec, index)); index++) {
+  for (Py_ssize_t index = 0; done && (parameter = kst_spec_parameter(self->spec, index)); index++) {
     bool missing = parameter->kind == KST_OUTPUT_ARRAY && parameter->required;
     for (size_t i = 0; missing && i < self->given_count; i++)
       missing = self->leaves[i].parameter != parameter;
-    if (!missing) continue;
-    kst_extent extent;
-    kst_error error;
-    if (KST_PY_UNLOCKED(kst_measure(plan, stream, self->arguments, self->given_count,
-                                    parameter->name, &extent, &error)))
-      return kst_py_raise(&error);
-    PyObject *buffer = PyObject_CallMethod(self->kernel, "allocate", "sKKO", parameter->name,
-                                           extent.count, extent.width, self->stream);
-    kst_py_leaf *leaf =
-        buffer ? add_leaf(self, PyUnicode_FromString(parameter->name), buffer) : NULL;
-    Py_XDECREF(buffer);
-    if (!leaf) return false;
-    leaf->parameter = parameter;
-    if (!kst_py_bind(leaf, self->kernel, &self->reading, &self->arguments[self->count - 1]))
-      return false;
+    if (missing) done = allocate(self, parameter, PyList_GetItem(entries, index));
   }
-  return true;
+  Py_XDECREF(entries);
+  return done;
 }
 
 static bool conclude(call *self) {
@@ -206,11 +245,11 @@ static bool conclude(call *self) {
 }
 
 static bool launch(call *self) {
-  kst_plan *plan = load_plan(self);
-  kst_stream *stream = plan ? kst_py_unwrap(KST_PY_STREAM, self->stream->handle) : NULL;
-  if (!stream || !allocate_outputs(self, plan, stream)) return false;
+  kst_extent unused;
+  if (self->reading.empty_rows) return measure(self, "scratch", &unused);
   kst_error error;
-  kst_status status = KST_PY_UNLOCKED(kst_run(plan, stream, self->arguments, self->count, &error));
+  kst_status status =
+      KST_PY_UNLOCKED(kst_run(self->plan, self->handle, self->arguments, self->count, &error));
   /* A run that fails half way may have queued something. */
   bool queued = status != KST_INVALID && status != KST_FAULT;
   bool held = !queued || conclude(self);
@@ -269,8 +308,18 @@ static PyObject *collect_results(call *self, PyObject *roles, PyObject *const *v
   return results;
 }
 
-static PyObject *run(PyObject *Py_UNUSED(module), PyObject *const *values, Py_ssize_t count,
-                     PyObject *roles) {
+static PyObject *finish_run(call *self, PyObject *roles, PyObject *const *values) {
+  return allocate_outputs(self) && launch(self) ? collect_results(self, roles, values) : NULL;
+}
+
+static PyObject *finish_measuring(call *self, PyObject *Py_UNUSED(roles),
+                                  PyObject *const *Py_UNUSED(values)) {
+  kst_extent extent;
+  return measure(self, "scratch", &extent) ? PyLong_FromUnsignedLongLong(extent.count) : NULL;
+}
+
+static PyObject *perform(PyObject *const *values, Py_ssize_t count, PyObject *roles,
+                         PyObject *(*finish)(call *, PyObject *, PyObject *const *)) {
   if (count != 2 || !PyDict_Check(values[0]))
     return PyErr_Format(PyExc_TypeError, "expected an algorithm, a stream, and operands by name");
   call self; /* large, so only its head is cleared */
@@ -278,8 +327,8 @@ static PyObject *run(PyObject *Py_UNUSED(module), PyObject *const *values, Py_ss
   self.algorithm = *values++;
   self.reading.given_stream = *values++;
   bool done = find_kernel(&self, roles, values) && bind_leaves(&self) && choose_stream(&self) &&
-              launch(&self);
-  PyObject *result = done ? collect_results(&self, roles, values) : NULL;
+              load_plan(&self);
+  PyObject *result = done ? finish(&self, roles, values) : NULL;
   while (self.count) drop_leaf(&self);
   while (self.key_size) Py_DECREF(self.key[--self.key_size]);
   Py_XDECREF(self.kernel);
@@ -289,5 +338,17 @@ static PyObject *run(PyObject *Py_UNUSED(module), PyObject *const *values, Py_ss
   return result;
 }
 
+static PyObject *run(PyObject *Py_UNUSED(module), PyObject *const *values, Py_ssize_t count,
+                     PyObject *roles) {
+  return perform(values, count, roles, finish_run);
+}
+
+static PyObject *scratch_bytes(PyObject *Py_UNUSED(module), PyObject *const *values,
+                               Py_ssize_t count, PyObject *roles) {
+  return perform(values, count, roles, finish_measuring);
+}
+
 PyMethodDef kst_py_run_methods[] = {
-    {"run", (PyCFunction)(void (*)(void))run, METH_FASTCALL | METH_KEYWORDS}, {0}};
+    {"run", (PyCFunction)(void (*)(void))run, METH_FASTCALL | METH_KEYWORDS},
+    {"scratch_bytes", (PyCFunction)(void (*)(void))scratch_bytes, METH_FASTCALL | METH_KEYWORDS},
+    {0}};

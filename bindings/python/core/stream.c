@@ -1,4 +1,4 @@
-/* Streams, events and buffers. */
+/* Streams and events. */
 #include "binding.h"
 
 static PyObject *finish(kst_status status, const kst_error *error) {
@@ -86,37 +86,6 @@ static PyObject *event_over(PyObject *Py_UNUSED(module), PyObject *capsule) {
   return PyBool_FromLong(kst_event_query(event, &done, NULL) != KST_OK || done);
 }
 
-static PyObject *buffer_create(PyObject *Py_UNUSED(module), PyObject *arguments) {
-  kst_stream *stream = NULL;
-  Py_ssize_t unit = 0;
-  unsigned long long count = 0;
-  PyObject *keep = NULL;
-  if (!PyArg_ParseTuple(arguments, "O&nKO", kst_py_stream, &stream, &unit, &count, &keep))
-    return NULL;
-  const kst_type *type = kst_type_scalar(KST_UINT, unit);
-  kst_buffer *buffer = NULL;
-  kst_error error;
-  if (KST_PY_UNLOCKED(kst_buffer_create(stream, NULL, type, count, &buffer, &error)))
-    return kst_py_raise(&error);
-  unsigned long long address = (uintptr_t)kst_buffer_data(buffer);
-  return Py_BuildValue("NK", kst_py_wrap(KST_PY_BUFFER, buffer, keep), address);
-}
-
-static PyObject *buffer_copy(PyObject *Py_UNUSED(module), PyObject *arguments) {
-  PyObject *capsule = NULL;
-  unsigned long long address = 0;
-  int write = 0;
-  if (!PyArg_ParseTuple(arguments, "OKp", &capsule, &address, &write)) return NULL;
-  kst_buffer *buffer = kst_py_unwrap(KST_PY_BUFFER, capsule);
-  if (!buffer) return NULL;
-  uint64_t count = kst_buffer_count(buffer);
-  void *host = (void *)address;
-  kst_error error;
-  return finish(KST_PY_UNLOCKED(write ? kst_buffer_write(buffer, 0, count, host, &error)
-                                      : kst_buffer_read(buffer, 0, count, host, &error)),
-                &error);
-}
-
 PyMethodDef kst_py_stream_methods[] = {{"stream_create", stream_create, METH_VARARGS},
                                        {"stream_synchronize", stream_synchronize, METH_O},
                                        {"stream_drain_context", stream_drain_context, METH_O},
@@ -126,6 +95,4 @@ PyMethodDef kst_py_stream_methods[] = {{"stream_create", stream_create, METH_VAR
                                        {"cuda_stream_wait", cuda_stream_wait, METH_VARARGS},
                                        {"event_create", event_create, METH_O},
                                        {"event_over", event_over, METH_O},
-                                       {"buffer_create", buffer_create, METH_VARARGS},
-                                       {"buffer_copy", buffer_copy, METH_VARARGS},
                                        {0}};

@@ -77,40 +77,77 @@ static bool encode_struct(const char *key, const kst_type *type, PyObject *value
 }
 
 bool kst_py_encode(const char *key, const kst_type *type, PyObject *value, char *bytes) {
-  /* NumPy's scalars, and its arrays of one item, give a Python value that loses nothing. */
-  PyObject *plain = is_number(value) ? NULL : PyObject_CallMethodObjArgs(value, kst_py.item, NULL);
-  PyErr_Clear();
-  if (plain) value = plain;
-  bool done = false;
-  if (kst_type_kind_of(type) == KST_STRUCT)
-    done = encode_struct(key, type, value, bytes);
-  else if (is_number(value))
-    done = encode_number(key, type, value, bytes);
-  else
-    kst_py_refuse(key, "expected a number that fits %s, not %.80R", kst_type_name(type), value);
+  PyObject *plain = NULL;
+  if (kst_type_kind_of(type) == KST_STRUCT) {
+    bool builtin = PyTuple_CheckExact(value) || PyList_Check(value) || PyDict_Check(value);
+    plain =
+        builtin ? Py_NewRef(value) : PyObject_CallFunctionObjArgs(kst_py.as_fields, value, NULL);
+    bool done = plain && encode_struct(key, type, plain, bytes);
+    Py_XDECREF(plain);
+    return done;
+  }
+  if (is_number(value)) return encode_number(key, type, value, bytes);
+  /* NumPy's scalars, and arrays of one item, give a Python value that loses nothing. */
+  plain = PyObject_CallMethodObjArgs(value, kst_py.item, NULL);
+  if (!plain && Py_IS_TYPE(value, (PyTypeObject *)kst_py.buffer_type)) return false;
+  bool done = plain && is_number(plain)
+                  ? encode_number(key, type, plain, bytes)
+                  : kst_py_refuse(key, "expected a number that fits %s, not %.80R",
+                                  kst_type_name(type), value) != NULL;
   Py_XDECREF(plain);
   return done;
 }
 
+/* Converter for the format "O&", from a scalar type's name or from a spec, for its input. */
+static int find_type(PyObject *given, void *result) {
+  const kst_type **type = result;
+  if (!PyUnicode_Check(given)) {
+    const kst_spec *spec = kst_py_unwrap(KST_PY_SPEC, given);
+    return spec && (*type = kst_spec_type(spec, "input"));
+  }
+  const char *name = PyUnicode_AsUTF8AndSize(given, NULL);
+  if (name && !(*type = kst_type_named(name)))
+    kst_py_refuse("dtype", "unknown type \"%s\"; expected a name such as float32", name);
+  return name && *type;
+}
+
 static PyObject *encode(PyObject *Py_UNUSED(module), PyObject *arguments) {
-  const char *name = NULL;
+  const kst_type *type = NULL;
   PyObject *items = NULL;
   Py_ssize_t count = 0;
   unsigned long long address = 0;
-  if (!PyArg_ParseTuple(arguments, "sOnK", &name, &items, &count, &address)) return NULL;
-  const kst_type *type = kst_type_named(name);
-  if (!type) return kst_py_refuse("dtype", "unknown type \"%s\"", name);
+  if (!PyArg_ParseTuple(arguments, "O&OnK", find_type, &type, &items, &count, &address))
+    return NULL;
   return encode_items("values", type, count, items, (char *)address) ? Py_NewRef(Py_None) : NULL;
 }
 
-static PyObject *type_size(PyObject *Py_UNUSED(module), PyObject *arguments) {
-  const char *name = NULL;
-  if (!PyArg_ParseTuple(arguments, "s", &name)) return NULL;
-  const kst_type *type = kst_type_named(name);
-  return type
-             ? PyLong_FromSize_t(kst_type_size(type))
-             : kst_py_refuse("dtype", "unknown type \"%s\"; expected a name such as float32", name);
+static kst_status convert_all(const kst_type *to, char *results, const kst_type *from,
+                              const char *values, size_t count, kst_error *error) {
+  size_t to_size = kst_type_size(to), from_size = kst_type_size(from);
+  kst_status status = KST_OK;
+  for (size_t i = 0; i < count && status == KST_OK; i++)
+    status = kst_type_convert(to, results + i * to_size, from, values + i * from_size, error);
+  return status;
 }
 
-PyMethodDef kst_py_value_methods[] = {
-    {"encode", encode, METH_VARARGS}, {"type_size", type_size, METH_VARARGS}, {0}};
+static PyObject *convert(PyObject *Py_UNUSED(module), PyObject *arguments) {
+  const kst_type *to = NULL, *from = NULL;
+  unsigned long long results = 0, values = 0, count = 0;
+  kst_error error;
+  if (!PyArg_ParseTuple(arguments, "O&KO&KK", find_type, &to, &results, find_type, &from, &values,
+                        &count))
+    return NULL;
+  if (KST_PY_UNLOCKED(convert_all(to, (char *)results, from, (char *)values, count, &error)))
+    return kst_py_refuse("values", "%s", error.message);
+  Py_RETURN_NONE;
+}
+
+static PyObject *type_size(PyObject *Py_UNUSED(module), PyObject *name) {
+  const kst_type *type = NULL;
+  return find_type(name, &type) ? PyLong_FromSize_t(kst_type_size(type)) : NULL;
+}
+
+PyMethodDef kst_py_value_methods[] = {{"encode", encode, METH_VARARGS},
+                                      {"convert", convert, METH_VARARGS},
+                                      {"type_size", type_size, METH_O},
+                                      {0}};

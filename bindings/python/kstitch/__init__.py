@@ -11,7 +11,8 @@ from ._algorithms import (
     reduce,
     segmented_reduce,
 )
-from ._buffers import Buffer, buffer, empty, trim
+from ._buffers import Buffer, empty, trim
+from ._contents import buffer
 from ._errors import (
     CacheError,
     CompileError,
@@ -104,10 +105,13 @@ __all__ = [
 
 _core.connect(
     {
+        "as_fields": _types.as_fields,
         "as_node": _nodes.as_node,
+        "buffer_type": Buffer,
         "find_reader": _arrays.find_reader,
         "from_dtype": _types.from_dtype,
         "join": _streams.join,
+        "library_globals": vars(_library),
         "log": _library.log,
         "make_error": _errors.make_error,
         "node_type": _nodes.Node,

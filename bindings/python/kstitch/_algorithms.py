@@ -3,13 +3,13 @@
 To add one, write a row and a function that hands `run` its operands under the library's own names,
 and export the function from __init__.py. `run` does the rest, and leaves out what is None.
 
-- An operand is part of the spec: an array, an iterator, an operator, a type, a word, a flag or a
-  whole number. Those that the row lists as `arguments` are not: values (on the host or the device),
+- An operand is part of the spec: an array, an iterator, an operator, a type, a word or a flag.
+  Those that the row lists as `arguments` are not: values (on the host or the device),
   numbers, and arrays whose type the spec does not state.
 - An output array that is not given is measured and allocated. A type in its place chooses its type.
 - The result has one entry for each of the row's `outputs`: what was given, the new buffer (a tuple
   for a zip of types), or None if the spec has no such output. A single entry is returned bare.
-- An array of two dimensions becomes a count and a width. `describe` tells an array's shape.
+- An array of several dimensions becomes a count and a width. `describe` tells an array's shape.
 """
 
 from collections.abc import Callable, Mapping
@@ -147,7 +147,7 @@ def segmented_reduce(
     begin, end   or x[begin[i]:end[i]], in any order, with gaps and overlaps
     length       or that many items; there are `segments` of them, or as many as fill `x`
 
-    An `x` of shape (rows, width) gives a row for each segment: each column is folded by itself.
+    An `x` of shape (rows, ...) gives a row for each segment: each column is folded by itself.
     """
     return run(
         _SEGMENTED_REDUCE,

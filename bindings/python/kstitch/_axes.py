@@ -51,7 +51,7 @@ readers[_View] = _read_view
 
 def shapes_of(operand: Any, role: str) -> dict[str, Shape]:
     """Of the arrays in an operand, by their names. Arrays of state are left out."""
-    given = operand.arguments if isinstance(operand, Node) else [("", operand, "")]
+    given = operand._arguments if isinstance(operand, Node) else [("", operand, "")]
     arrays = {
         role + name: describe(value, role + name) for name, value, key in given if key == name
     }
@@ -63,16 +63,16 @@ def _viewed(operand: Any, leading: int) -> Any:
         return _View(operand, leading) if find_reader(operand) else operand
     arguments = [
         (name, _View(value, leading) if key == name else value, key)
-        for name, value, key in operand.arguments
+        for name, value, key in operand._arguments
     ]
-    return leaf(operand.settings, tuple(arguments))
+    return leaf(operand._settings, tuple(arguments))
 
 
 def _check_alike(operand: Any, role: str, shapes: dict[str, Shape], shape: Shape, why: str) -> None:
     for name, own in shapes.items():
         if own != shape:
             raise invalid(name, f"has shape {own}, and {why} {shape}")
-    for name, _, _ in operand.arguments if isinstance(operand, Node) else ():
+    for name, _, _ in operand._arguments if isinstance(operand, Node) else ():
         if not _ITEMWISE.fullmatch(name):
             raise invalid(
                 role + name, "along this axis, only arrays, constants, maps and zips work"

@@ -2,14 +2,15 @@
 
 import math
 import operator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _core, _streams
-from ._errors import LimitError, invalid
-from ._types import Type, as_type, from_dtype, is_bfloat16, public, storage
+from ._errors import LimitError, OutOfRangeError, invalid
+from ._types import as_type, is_bfloat16, public, size_of, storage
 
 DLPACK_HOST, DLPACK_CUDA, DLPACK_MANAGED = 1, 2, 13
 
@@ -39,45 +40,46 @@ class _Loans:
 _loans = _Loans()
 
 
-class Buffer:
+class _Loan:
+    """Lives as long as a buffer that was lent."""
+
+    def __init__(self, lent: "Buffer") -> None:
+        self._loans, self._terms = _loans, (lent._stream, lent._memory, lent._memory_bytes)
+
+    def __del__(self, failure: type[Exception] = Exception) -> None:
+        try:  # noqa: SIM105 (modules may be gone by now)
+            self._loans.end(*self._terms)
+        except failure:  # a forked child, or a context that has failed, runs nothing more
+            pass
+
+
+def _comparison(compare: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    return lambda self, other: compare(self.numpy(), other)
+
+
+class Buffer(_core.Buffer):
     """A contiguous array on the device, made by `buffer`, by `empty`, or as a result.
 
     CuPy, PyTorch, JAX and Numba take it with no copy. Reading it on the host waits for its stream.
+    A slice is a view.
     """
 
-    __slots__ = (
-        "__weakref__",
-        "_address",
-        "_lent",
-        "_memory",
-        "_shape",
-        "_size",
-        "_stream",
-        "_type",
-    )
+    __slots__ = ("__weakref__", "_loan")
 
-    def __init__(self, shape: tuple[int, ...], held: Type, stream: _streams.Stream) -> None:
-        self._lent: _Loans | None = None
-        item = _core.type_size(held) if isinstance(held, str) else held.itemsize
-        self._shape, self._type, self._stream = shape, held, stream
-        self._size = math.prod(shape) * item
-        if self._size >= 1 << 63:
-            raise LimitError(f"the size of {shape} items of {held} overflows 63 bits")
-        unit = math.gcd(item, 8)
-        self._memory, self._address = _core.buffer_create(
-            stream._handle, unit, self._size // unit, stream
-        )
+    def __init__(self, *_: Any, **__: Any) -> None:
+        raise invalid("Buffer", "make one with kstitch.buffer or kstitch.empty")
 
-    def __del__(self, failure: type[Exception] = Exception) -> None:
-        if self._lent:
-            try:  # noqa: SIM105 (modules may be gone by now)
-                self._lent.end(self._stream, self._memory, self._size)
-            except failure:  # a forked child, or a context that has failed, runs nothing more
-                pass
+    def _lend(self) -> None:
+        if not hasattr(self, "_loan"):
+            self._loan = _Loan(self)
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self._shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self._shape)
 
     @property
     def dtype(self) -> Any:
@@ -86,7 +88,7 @@ class Buffer:
 
     @property
     def nbytes(self) -> int:
-        return self._size
+        return math.prod(self._shape) * size_of(self._type)
 
     @property
     def stream(self) -> _streams.Stream:
@@ -96,6 +98,39 @@ class Buffer:
     def __len__(self) -> int:
         return self._shape[0]
 
+    def _view(self, first: int, shape: tuple[int, ...]) -> "Buffer":
+        view = Buffer.__new__(Buffer)
+        view._memory, view._memory_bytes = self._memory, self._memory_bytes
+        view._type, view._shape, view._stream = self._type, shape, self._stream
+        view._address = self._address + first * math.prod(self._shape[1:]) * size_of(self._type)
+        return view
+
+    def __getitem__(self, index: Any) -> Any:
+        """A view of a slice or of one row, or one item as a Python value."""
+        try:
+            chosen: int | range = range(len(self))[index]
+        except IndexError:
+            raise OutOfRangeError(f"the index {index} is outside shape {self._shape}") from None
+        except (TypeError, ValueError):
+            chosen = range(0, 0, 2)
+        if isinstance(chosen, int):
+            row = self._view(chosen, self._shape[1:] or (1,))
+            return row if self.ndim > 1 else row.item()
+        if chosen.step != 1:
+            raise invalid("index", f"expected a number, or a slice with no step, not {index!r:.80}")
+        return self._view(chosen.start, (len(chosen), *self._shape[1:]))
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from self.tolist()
+
+    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
+    __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
+    __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
+    __hash__ = object.__hash__
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else repr(self)
+
     def __repr__(self) -> str:
         return f"<kstitch.Buffer {self._type} {self._shape} on device {self._stream.device}>"
 
@@ -103,7 +138,7 @@ class Buffer:
         """A copy on the host. bfloat16 becomes float32."""
         host = np.empty(self._shape, storage(self._type))
         self._stream.synchronize()
-        _core.buffer_copy(self._memory, host.ctypes.data, False)
+        _core.buffer_copy(self._memory, self._address, host.ctypes.data, host.nbytes, False)
         if is_bfloat16(self._type):
             return (host.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
         return host
@@ -124,6 +159,14 @@ class Buffer:
     def __float__(self) -> float:
         return float(self.item())
 
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+    def __index__(self) -> int:
+        if self.nbytes != size_of(self._type) or storage(self._type).kind not in "iu":
+            raise invalid("index", f"expected one integer, not {self!r}")
+        return int(self)
+
     def __bool__(self) -> bool:
         return bool(self.item())
 
@@ -133,6 +176,8 @@ class Buffer:
         return np.asarray(self.numpy(), dtype)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        from ._contents import buffer
+
         return buffer, (self.numpy(), self._type)
 
     def __dlpack_device__(self) -> tuple[int, int]:
@@ -155,7 +200,7 @@ class Buffer:
             return self.numpy().__dlpack__()
         consumer = stream or _streams.LEGACY
         if consumer != self._stream.handle:
-            self._lent = _loans
+            self._lend()
             if consumer != -1:
                 _core.cuda_stream_wait(consumer, self._stream._handle)
         versioned = max_version is not None and max_version[0] >= 1
@@ -167,7 +212,7 @@ class Buffer:
             raise AttributeError("a simulated buffer is not on a GPU")
         if is_bfloat16(self._type):
             raise AttributeError("this interface has no bfloat16; use DLPack")
-        self._lent = _loans
+        self._lend()
         # PyTorch ignores this interface's stream, and JAX refuses one, so the host waits instead.
         capturing = _core.stream_capturing(self._stream._handle)
         if not capturing:
@@ -184,10 +229,10 @@ class Buffer:
         }
 
 
-def empty(shape: int | tuple[int, ...], dtype: Any, *, stream: Any = None) -> Buffer:
+def empty(shape: int | Sequence[int], dtype: Any, *, stream: Any = None) -> Buffer:
     """A buffer with any contents, for work that is queued on `stream`."""
     try:
-        sizes = tuple(map(operator.index, shape if isinstance(shape, tuple) else (shape,)))
+        sizes = tuple(map(operator.index, shape if isinstance(shape, Sequence) else (shape,)))
     except TypeError:
         sizes = ()
     if not sizes or min(sizes) < 0:
@@ -195,30 +240,10 @@ def empty(shape: int | tuple[int, ...], dtype: Any, *, stream: Any = None) -> Bu
     held = as_type(dtype, "dtype")
     if not isinstance(held, str) and held.hasobject:
         raise invalid("dtype", "a buffer cannot hold Python objects")
-    return Buffer(sizes, held, _streams.resolve(stream, None))
-
-
-def _to_host_array(values: Any, held: Type | None) -> NDArray[Any]:
-    if not isinstance(held, str):
-        return np.ascontiguousarray(values, held)
-    if isinstance(values, np.ndarray) and from_dtype(values.dtype) == held:
-        return np.ascontiguousarray(values)
-    items = np.array(values, object, ndmin=1)
-    host = np.empty(items.shape, f"V{_core.type_size(held)}")
-    _core.encode(held, items.ravel().tolist(), host.size, host.ctypes.data)
-    return host
-
-
-def buffer(values: Any, dtype: Any = None, *, stream: Any = None) -> Buffer:
-    """A copy of a list or a NumPy array on the device. A number that does not fit is refused."""
-    held = None if dtype is None else as_type(dtype, "dtype")
-    try:
-        host = _to_host_array(values, held)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise error if hasattr(error, "key") else invalid("values", str(error)) from None
-    made = empty(host.shape, host.dtype if held is None else held, stream=stream)
-    _core.buffer_copy(made._memory, host.ctypes.data, True)
-    return made
+    size, unit = math.prod(sizes) * size_of(held), math.gcd(size_of(held), 8)
+    if max(size, *sizes) >= 1 << 63:
+        raise LimitError(f"the size of {sizes} items of {held} overflows 63 bits")
+    return _core.buffer_create(_streams.resolve(stream, None), unit, size // unit, held, sizes)
 
 
 def trim() -> None:

@@ -12,6 +12,10 @@ class InvalidError(Error, ValueError, TypeError):
     """A setting or an argument is wrong."""
 
 
+class OutOfRangeError(InvalidError, IndexError):
+    """As Python's sequences raise it."""
+
+
 class LimitError(Error, ValueError):
     """A stated limit is exceeded."""
 

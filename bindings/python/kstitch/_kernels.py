@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from . import _core, _library
-from ._buffers import Buffer
-from ._errors import invalid
+from ._errors import InvalidError, invalid
 from ._functions import PythonFunction, compile_function
 from ._nodes import NamedType, Setting
 from ._streams import Stream
@@ -132,7 +131,7 @@ def make_spec(algorithm: str, given: list[Setting]) -> _core.Handle:
 class Kernel:
     """A spec, and its plan once it has run."""
 
-    __slots__ = ("kinds", "loaded", "spec", "types")
+    __slots__ = ("kinds", "loaded", "parameters", "spec", "types")
 
     def __init__(self, spec: _core.Handle) -> None:
         self.spec = spec
@@ -140,13 +139,11 @@ class Kernel:
         parameters = _core.spec_parameters(spec)
         self.kinds = {name: kind for name, kind, _ in parameters}
         self.types = {name: from_description(held) for name, _, held in parameters if held}
+        self.parameters = [(name, self.types.get(name)) for name in self.kinds]
 
     def load(self, stream: Stream) -> tuple[object, object]:
         loaded = self.loaded = stream._library, _core.plan_create(stream._handle, self.spec)
         return loaded
-
-    def allocate(self, name: str, count: int, width: int, stream: Stream) -> Buffer:
-        return Buffer((count, width) if width else (count,), self.types[name], stream)
 
 
 class Kernels(dict[tuple[Any, ...], Kernel]):
@@ -181,4 +178,11 @@ class Algorithm(Kernels):
         _library.on_configure.append(self.clear)
 
     def make(self, settings: list[Setting]) -> Kernel:
-        return Kernel(make_spec(self.name, settings))
+        try:
+            return Kernel(make_spec(self.name, settings))
+        except InvalidError as error:
+            # The library names the keys that a function has in a manifest.
+            text = dict(settings).get(error.key)
+            if isinstance(text, str) and "ltoir" in str(error):
+                error.args = (f"{error}. For an expression, write Op(expr={text!r:.80})",)
+            raise

@@ -5,9 +5,11 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from numbers import Real
 from typing import Any
 
 from . import _core
+from ._errors import invalid
 
 _lock = threading.Lock()
 _current: _core.Handle | None = None
@@ -26,18 +28,20 @@ def nvrtc_folders() -> str:
     return ":".join(filter(None, [os.environ.get("KSTITCH_NVRTC_FOLDERS"), *installed]))
 
 
-def _encode(value: Any) -> bytes:
+def _encode(key: str, value: Any) -> bytes:
     if isinstance(value, list | tuple):
-        return b":".join(map(_encode, value))
+        return b":".join(_encode(key, item) for item in value)
     if isinstance(value, bool):
         return b"on" if value else b"off"
-    return os.fsencode(str(value) if isinstance(value, int | float) else value)
+    if not isinstance(value, Real | str | bytes | os.PathLike):
+        raise invalid(key, f"expected text, a path, a number or a bool, not {value!r:.80}")
+    return os.fsencode(str(value) if isinstance(value, Real) else value)
 
 
 def _open(options: dict[str, Any]) -> _core.Handle:
     given = {key: value for key, value in options.items() if value is not None}
     given["nvrtc_folders"] = [given.get("nvrtc_folders", ""), nvrtc_folders()]
-    return _core.library_create([(key, _encode(value)) for key, value in given.items()])
+    return _core.library_create([(key, _encode(key, value)) for key, value in given.items()])
 
 
 def current() -> _core.Handle:

@@ -26,28 +26,28 @@ class NamedType(NamedTuple):
 class Node:
     """A part of a spec with its values. It is immutable, and both tuples are flat."""
 
-    __slots__ = ("arguments", "settings")
+    __slots__ = ("_arguments", "_settings")
 
     def __init__(self, *parts: tuple[str, "Node"]) -> None:
-        self.settings: tuple[Setting, ...] = tuple(
-            [(at + key, value) for at, part in parts for key, value in part.settings]
+        self._settings: tuple[Setting, ...] = tuple(
+            [(at + key, value) for at, part in parts for key, value in part._settings]
         )
-        self.arguments: tuple[Argument, ...] = tuple(
+        self._arguments: tuple[Argument, ...] = tuple(
             [
                 (at + name, value, None if key is None else at + key)
                 for at, part in parts
-                for name, value, key in part.arguments
+                for name, value, key in part._arguments
             ]
         )
 
     def __repr__(self) -> str:
-        shown = [f"{key[1:]}={value or 'array'!r:.60}" for key, value in self.settings]
+        shown = [f"{key[1:]}={value or 'array'!r:.60}" for key, value in self._settings]
         return f"<kstitch.{type(self).__name__} {' '.join(shown)}>"
 
 
 def leaf(settings: tuple[Setting, ...] = (), arguments: tuple[Argument, ...] = ()) -> Node:
     made = Node.__new__(Node)
-    made.settings, made.arguments = settings, arguments
+    made._settings, made._arguments = settings, arguments
     return made
 
 
@@ -73,6 +73,8 @@ def entries(members: Any, key: str, convert: Callable[[Any, str], Node]) -> Node
 
 
 def _manifest_entry(value: Any, key: str) -> Node:
+    if isinstance(value, int | np.integer) and not isinstance(value, bool):
+        return setting(str(value))
     return as_node(dict(enumerate(value)) if isinstance(value, list | tuple) else value, key)
 
 
@@ -84,8 +86,8 @@ def as_node(value: Any, key: str) -> Node:
         return setting(value)
     if find_reader(value):
         return array(value, "")
-    if isinstance(value, int | np.integer | np.bool_):
-        return setting(str(value).lower())
+    if isinstance(value, np.bool_):
+        return setting(bool(value))
     if isinstance(value, Mapping):
         return entries(value, key, _manifest_entry)
     if isinstance(value, type | np.dtype) or type(value).__name__ == "dtype":
@@ -94,8 +96,8 @@ def as_node(value: Any, key: str) -> Node:
         return setting(PythonFunction(value))
     raise invalid(
         key,
-        f"expected a device array, an iterator, an operator or a type, not {type(value).__name__}; "
-        "kstitch.buffer copies values to the device",
+        "expected a device array, an iterator, an operator, a type or a bool, "
+        f"not {type(value).__name__}; kstitch.buffer copies values to the device",
     )
 
 
@@ -120,7 +122,7 @@ def state_entry(value: Any, key: str) -> Node:
 def named_type(definition: Any, key: str) -> Node:
     name = key.partition("types.")[2]
     if isinstance(definition, Mapping):
-        return setting(NamedType(name, as_node(definition, key).settings))
+        return setting(NamedType(name, as_node(definition, key)._settings))
     struct = as_type(definition, key)
     if isinstance(struct, str):
         raise invalid(key, f"expected a structured dtype, not {struct}")

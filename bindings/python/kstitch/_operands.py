@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from ._errors import invalid
 from ._nodes import Node, argument, as_node, entries, named_type, setting, state_entry
 from ._types import as_type, type_of_value
@@ -98,6 +100,10 @@ def counting(
 ) -> Iterator:
     """`start + i * step`. With no count it has no end."""
     steps = [] if step is None else [(".counting.step", argument(step))]
+    if dtype is None and step is not None:
+        for value in start, step:
+            type_of_value(value, "counting")
+        dtype = np.result_type(start, step)
     return _sequence("counting", start, dtype, count, *steps)
 
 

@@ -19,7 +19,7 @@ class _PlanKernels(Kernels):
         self.algorithm, self.settings = algorithm, settings
         self.kernel = Kernel(make_spec(algorithm, settings))
         outputs = [role_of(name) for name, kind in self.kernel.kinds.items() if kind == "output"]
-        super().__init__(self.kernel.kinds, dict.fromkeys(outputs))
+        super().__init__([*self.kernel.kinds, "scratch"], dict.fromkeys(outputs))
 
     def make(self, settings: list[Setting]) -> Kernel:
         roles = {role_of(key) for key, _ in settings}
@@ -37,13 +37,21 @@ class _PlanKernels(Kernels):
         return self.kernel
 
 
+def _spell_out(keywords: dict[str, Any]) -> None:
+    """Gives `out` the name that it has in a spec."""
+    if (out := keywords.pop("out", None)) is not None:
+        if keywords.get("output") is not None:
+            raise invalid("out", "give only one of out and output")
+        keywords["output"] = out
+
+
 class Plan:
     """A spec, under the keys of a manifest's kernel: `Plan("reduce", input="float32", op="sum")`.
 
     A key takes what the algorithm's function takes, or its manifest form. An array stands only for
     its type. Making a plan needs no GPU, and compiles no kernel.
 
-    Call it with arguments by name: `plan(input=x, output=y, init=0)`. An iterator or operator can
+    Call it with arguments by name: `plan(input=x, out=y, init=0)`. An iterator or operator can
     be given whole, or by its parts, as in `plan(**{"input.map.of": x, "op.state.k": 2})`. State
     and other values that the plan was made with are used unless the call has its own.
     """
@@ -51,6 +59,7 @@ class Plan:
     __slots__ = ("_defaults", "_kernels")
 
     def __init__(self, algorithm: str, **keys: Any) -> None:
+        _spell_out(keys)
         node = Node(
             *[
                 (key, entries(value, key, named_type) if key == "types" else as_node(value, key))
@@ -60,14 +69,14 @@ class Plan:
         )
         types: list[Any] = []
         defaults = {}
-        for name, value, key in node.arguments:
+        for name, value, key in node._arguments:
             if key is not None and (array := describe(value, name)):
                 types += key, array[0]
                 if key == name and len(array[1]) > 1:
                     types += key, ...
             if key != name:
                 defaults[name] = value
-        settings = flatten(("", node.settings, *types))
+        settings = flatten(("", node._settings, *types))
         self.__setstate__((algorithm, compile_functions(algorithm, settings), defaults))
 
     def __getstate__(self) -> tuple[str, list[Setting], dict[str, Any]]:
@@ -77,12 +86,21 @@ class Plan:
         algorithm, settings, self._defaults = state
         self._kernels = _PlanKernels(algorithm, settings)
 
+    def _complete(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        _spell_out(arguments)
+        for name, value in self._defaults.items():
+            if name not in arguments and role_of(name) not in arguments:
+                arguments[name] = value
+        return arguments
+
     def __call__(self, *, stream: Any = None, **arguments: Any) -> Any:
-        if self._defaults:
-            for name, value in self._defaults.items():
-                if name not in arguments and role_of(name) not in arguments:
-                    arguments[name] = value
+        if self._defaults or "out" in arguments:
+            self._complete(arguments)
         return _core.run(self._kernels, stream, **arguments)
+
+    def scratch_bytes(self, *, stream: Any = None, **arguments: Any) -> int:
+        """How many items of uint8 a call with these arguments needs as its `scratch`."""
+        return _core.scratch_bytes(self._kernels, stream, **self._complete(arguments))
 
     def __repr__(self) -> str:
         return f"<kstitch.Plan {self.spec:.400}>"
@@ -106,7 +124,7 @@ class Plan:
             return public(from_description(description))
         raise invalid(name, "the plan has no type of this name")
 
-    def key(self, target: str | None = None) -> str:
+    def cache_key(self, target: str | None = None) -> str:
         """The kernel's key in caches, for a target such as "sm_90", or for the first device."""
         return _core.cache_key(_library.current(), self._kernels.kernel.spec, _target(target))
 
@@ -117,7 +135,7 @@ class Plan:
         """
         spec = self._kernels.kernel.spec
         return sum(
-            _core.warm(_library.current(), spec, each) for each in targets or [_target(None)]
+            _core.warm(_library.current(), spec, _target(each)) for each in targets or [None]
         )
 
     def load(self, stream: Any = None) -> None:
@@ -126,4 +144,6 @@ class Plan:
 
 
 def _target(given: str | None) -> str:
+    if not isinstance(given, str | None) or not (given or "").isprintable():
+        raise invalid("target", f'expected one name, such as "sm_90", not {given!r:.80}')
     return _library.device_info()["target"] if given is None else given

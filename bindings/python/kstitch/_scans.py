@@ -143,6 +143,7 @@ def select(
     flags: Any = None,
     out: Any = None,
     count: Any = None,
+    dtype: Any = None,
     options: Options = None,
     stream: Any = None,
 ) -> Any:
@@ -159,7 +160,7 @@ def select(
         input=x,
         predicate=predicate,
         flags=flags,
-        output=out,
+        output=out if dtype is None else _output(out, dtype),
         count=count,
         options=options,
     )
@@ -178,6 +179,7 @@ def partition(
     second: Any = None,
     rejected: Any = None,
     count: Any = None,
+    dtype: Any = None,
     options: Options = None,
     stream: Any = None,
 ) -> tuple[Any, ...]:
@@ -193,7 +195,7 @@ def partition(
             predicate=predicate,
             second_predicate=second_predicate,
             flags=flags,
-            output=out,
+            output=out if dtype is None else _output(out, dtype),
             second=second,
             rejected=rejected,
             count=count,
@@ -213,6 +215,7 @@ def unique(
     out: Any = None,
     output_keys: Any = None,
     count: Any = None,
+    dtype: Any = None,
     options: Options = None,
     stream: Any = None,
 ) -> tuple[Any, ...]:
@@ -228,7 +231,7 @@ def unique(
             input=x,
             keys=keys,
             equal=equal,
-            output=out,
+            output=out if dtype is None else _output(out, dtype),
             output_keys=output_keys,
             count=count,
             options=options,

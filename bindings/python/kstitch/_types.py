@@ -1,5 +1,6 @@
 """Types as the binding holds them: a scalar by its name, and a struct as a NumPy dtype."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _core
-from ._errors import invalid
+from ._errors import InvalidError, invalid
 
 Type: TypeAlias = str | np.dtype[Any]
 
@@ -24,10 +25,27 @@ def from_dtype(dtype: np.dtype[Any]) -> Type:
     return dtype.name if dtype.isnative else dtype.str
 
 
+@functools.lru_cache(maxsize=1024)
+def is_scalar(name: str) -> bool:
+    try:
+        return _core.type_size(name) > 0
+    except InvalidError:
+        return False
+
+
+def _from_name(name: str) -> str:
+    """Other words, and single letters, are left to be the names of structs."""
+    if not is_scalar(name) and len(name) > 1:
+        with contextlib.suppress(TypeError, ValueError, SyntaxError):
+            if (dtype := np.dtype(name)).isnative and is_scalar(dtype.name):
+                return dtype.name
+    return name
+
+
 def as_type(given: Any, key: str) -> Type:
     """From a name, anything that NumPy takes as a dtype, or a dtype of PyTorch."""
     if isinstance(given, str):
-        return str(given)
+        return _from_name(str(given))
     if type(given).__module__ == "torch":
         return str(given).removeprefix("torch.")
     try:
@@ -42,9 +60,25 @@ def type_of_value(value: Any, key: str) -> Type:
     """The type that NumPy gives a scalar."""
     if isinstance(value, np.generic | np.ndarray):
         return from_dtype(value.dtype)
+    if isinstance(value, int) and not -(1 << 63) <= value < 1 << 64:
+        raise invalid(key, "an integer of over 64 bits does not fit int64; give a float")
     if isinstance(value, int | float | complex):
         return from_dtype(np.result_type(value))
     raise invalid(key, f"the type of {value!r:.80} is not known; give one")
+
+
+def as_fields(value: Any) -> Any:
+    """A dict, for a struct's value whose fields have names. Any other value stays as it is."""
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        return value._asdict()
+    names = getattr(getattr(value, "dtype", None), "names", None)
+    if names and (record := np.asarray(value)).size == 1:
+        return {name: record.reshape(())[name] for name in names}
+    return value.tolist() if isinstance(value, np.ndarray) and not names else value
+
+
+def size_of(held: Type) -> int:
+    return _core.type_size(held) if isinstance(held, str) else held.itemsize
 
 
 def is_bfloat16(held: Type) -> bool:
@@ -52,6 +86,7 @@ def is_bfloat16(held: Type) -> bool:
 
 
 def storage(held: Type) -> np.dtype[Any]:
+    size_of(held)  # which refuses an unknown name
     return _BFLOAT16_BYTES if is_bfloat16(held) else np.dtype(held)
 
 
