@@ -16,6 +16,7 @@ local function seconds(call, repeats)
 end
 
 local function microseconds(call)
+  seconds(call, 1)
   local once, rounds = seconds(call, 1), {}
   for round = 1, once > 0.005 and 3 or 5 do
     rounds[round] = seconds(call, math.max(1, math.min(500, math.floor(0.005 / once))))

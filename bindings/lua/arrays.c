@@ -3,16 +3,19 @@
 
 #include "core.h"
 
-#define ARRAY "kstitch.array"
+#define ARRAY KST_LUA_BUFFER
 #define LEDGER "kstitch.ledger"
 
-enum { TYPE_VALUE = 1, OWNER_VALUE = 2 }; /* user values */
+enum { TYPE_VALUE = 1, OWNER_VALUE = 2 }; /* user values: a kstitch.Type, and a buffer */
 
-/* Lua's collector cannot see device memory, so it is called in whenever that has doubled. */
+/* Lua's collector cannot see device memory, so it is called in as that grows. A step is quick, and
+ * frees young buffers while the stream can still keep them for reuse. A whole collection finds the
+ * rest. */
 typedef struct ledger {
-  uint64_t bytes, limit;
+  uint64_t bytes;
+  uint64_t after_step, after_collection; /* the least since then */
 } ledger;
-enum { LEAST_LIMIT = 256 << 20 };
+enum { STEP_BYTES = 24 << 20, COLLECTION_BYTES = 256 << 20 };
 
 /* An "entry" is an item, or a row of `width` items. */
 typedef struct array {
@@ -30,60 +33,106 @@ static kst_buffer *buffer_of(lua_State *L, const array *self, const char *key) {
   return self->owner->buffer;
 }
 
-static const kst_type *type_of(lua_State *L, int index) {
-  lua_getiuservalue(L, index, TYPE_VALUE);
+/* Pops a kstitch.Type. */
+static const kst_type *pop_type(lua_State *L) {
+  lua_getfield(L, -1, "handle");
   const kst_type *type = kst_lua_type(L, -1);
-  lua_pop(L, 1);
+  lua_pop(L, 2);
   return type;
 }
 
-static int close_array(lua_State *L) {
-  array *self = luaL_checkudata(L, 1, ARRAY);
-  if (!self->buffer) return 0;
-  self->ledger->bytes -= kst_buffer_bytes(self->buffer);
+static const kst_type *type_of(lua_State *L, int index) {
+  lua_getiuservalue(L, index, TYPE_VALUE);
+  return pop_type(L);
+}
+
+static uint64_t least(uint64_t a, uint64_t b) { return a < b ? a : b; }
+
+static void release(array *self) {
+  if (!self->buffer) return;
+  ledger *books = self->ledger;
+  books->bytes -= kst_buffer_bytes(self->buffer);
+  books->after_step = least(books->after_step, books->bytes);
+  books->after_collection = least(books->after_collection, books->bytes);
   kst_buffer_free(self->buffer);
   self->buffer = NULL;
+}
+
+static int close_array(lua_State *L) {
+  release(luaL_checkudata(L, 1, ARRAY));
   return 0;
 }
 
-static void collect(lua_State *L, ledger *books) {
-  if (lua_gc(L, LUA_GCISRUNNING) != 1) return;
-  lua_gc(L, LUA_GCCOLLECT);
-  /* A large heap is slow to collect, which a higher limit pays for. */
-  books->limit = 2 * books->bytes + 4096ULL * (uint64_t)lua_gc(L, LUA_GCCOUNT) + LEAST_LIMIT;
-}
-
-static kst_status allocate(lua_State *L, array *self, uint64_t items, kst_error *error) {
-  kst_stream *stream = kst_lua_handle(L, 1, KST_LUA_STREAM);
-  self->stream = stream;
-  return kst_buffer_create(stream, NULL, kst_lua_type(L, 2), items, &self->buffer, error);
-}
-
-/* (stream, type, count, width) */
-static int new_array(lua_State *L) {
-  const kst_type *type = kst_lua_type(L, 2);
-  uint64_t count = kst_lua_count(L, 3, "count"), width = kst_lua_count(L, 4, "width");
-  uint64_t items = 0, size = 0;
-  if (__builtin_mul_overflow(count, width ? width : 1, &items) ||
-      __builtin_mul_overflow(kst_type_size(type), width ? width : 1, &size))
-    kst_lua_refuse(L, "width", "the size of the rows overflows");
+static ledger *find_ledger(lua_State *L) {
   lua_getfield(L, LUA_REGISTRYINDEX, LEDGER);
   ledger *books = lua_touserdata(L, -1);
-  if (books->bytes > books->limit) collect(L, books);
+  lua_pop(L, 1);
+  return books;
+}
 
-  array *self = kst_lua_new(L, ARRAY, sizeof *self);
-  *self = (array){NULL, NULL, books, self, kst_type_name(type), 0, count, width, size, 0, size};
-  lua_pushvalue(L, 2);
-  lua_setiuservalue(L, -2, TYPE_VALUE);
-  kst_error error;
-  kst_status status = allocate(L, self, items, &error);
-  if (status == KST_NO_MEMORY) {
-    collect(L, books);
-    status = allocate(L, self, items, &error);
+void kst_lua_collect(lua_State *L, bool pressed) {
+  ledger *books = find_ledger(L);
+  uint64_t young = books->bytes - books->after_step, all = books->bytes - books->after_collection;
+  if ((!pressed && young < STEP_BYTES) || lua_gc(L, LUA_GCISRUNNING) != 1) return;
+  /* A large heap is slow to collect, which higher limits pay for. */
+  uint64_t heap = 1024 * (uint64_t)lua_gc(L, LUA_GCCOUNT);
+  if (pressed || all >= COLLECTION_BYTES + least(256 * heap, 4 * heap + books->after_collection)) {
+    lua_gc(L, LUA_GCCOLLECT);
+    books->after_step = books->after_collection = books->bytes;
+  } else if (young >= STEP_BYTES + 16 * heap) {
+    lua_gc(L, LUA_GCSTEP, 0);
+    books->after_step = books->bytes;
   }
-  if (status != KST_OK) kst_lua_raise(L, &error);
-  books->bytes += kst_buffer_bytes(self->buffer);
-  return 1;
+}
+
+void kst_lua_push_array(lua_State *L) {
+  array *self = kst_lua_new(L, ARRAY, sizeof *self);
+  *self = (array){.ledger = find_ledger(L), .owner = self};
+  lua_insert(L, -2);
+  lua_setiuservalue(L, -2, TYPE_VALUE);
+}
+
+kst_status kst_lua_fill_array(lua_State *L, int index, kst_stream *stream, kst_extent extent,
+                              kst_argument *argument, kst_error *error) {
+  array *self = lua_touserdata(L, index);
+  const kst_type *type = type_of(L, index);
+  uint64_t each = extent.width ? extent.width : 1, items = 0, size = 0;
+  if (__builtin_mul_overflow(extent.count, each, &items) ||
+      __builtin_mul_overflow(kst_type_size(type), each, &size))
+    kst_lua_refuse(L, "width", "the size of the rows overflows");
+  release(self);
+  *self =
+      (array){NULL, stream, self->ledger, self, kst_type_name(type), 0, extent.count, extent.width,
+              size, 0,      size};
+  kst_status status = kst_buffer_create(stream, NULL, type, items, &self->buffer, error);
+  self->ledger->bytes += kst_buffer_bytes(self->buffer);
+  *argument = (kst_argument){argument->name, self->type_name, kst_buffer_data(self->buffer),
+                             extent.count, .width = extent.width};
+  return status;
+}
+
+/* (stream, kstitch.Type, count, width) */
+static int new_array(lua_State *L) {
+  kst_extent extent = {kst_lua_count(L, 3, "count"), kst_lua_count(L, 4, "width")};
+  lua_settop(L, 2);
+  kst_lua_push_array(L);
+  kst_argument unused = {0};
+  kst_error error;
+  for (int tries = 0;; tries++) {
+    kst_lua_collect(L, tries);
+    kst_stream *stream = kst_lua_handle(L, 1, KST_LUA_STREAM);
+    if (kst_lua_fill_array(L, 2, stream, extent, &unused, &error) == KST_OK) return 1;
+    if (tries || error.status != KST_NO_MEMORY) kst_lua_raise(L, &error);
+  }
+}
+
+/* (array): its kstitch.Type, its count, and its width or 0. */
+static int describe_array(lua_State *L) {
+  const array *self = luaL_checkudata(L, 1, ARRAY);
+  lua_getiuservalue(L, 1, TYPE_VALUE);
+  lua_pushinteger(L, (lua_Integer)self->count);
+  lua_pushinteger(L, (lua_Integer)self->width);
+  return 3;
 }
 
 static array *push_view(lua_State *L, const array *of) {
@@ -109,15 +158,16 @@ static int slice(lua_State *L) {
   return 1;
 }
 
-/* (array, the field's position from 0, its type) */
+/* (array, the field's position from 0, its kstitch.Type) */
 static int view_field(lua_State *L) {
   const array *self = luaL_checkudata(L, 1, ARRAY);
   const kst_field *field = kst_type_field(type_of(L, 1), (size_t)luaL_checkinteger(L, 2));
-  luaL_argcheck(
-      L, field && !self->width && kst_type_size(kst_lua_type(L, 3)) == kst_type_size(field->type),
-      2, "no such field");
+  lua_pushvalue(L, 3);
+  const kst_type *type = pop_type(L);
+  luaL_argcheck(L, field && !self->width && kst_type_size(type) == kst_type_size(field->type), 2,
+                "no such field");
   array *view = push_view(L, self);
-  view->type_name = kst_type_name(kst_lua_type(L, 3));
+  view->type_name = kst_type_name(type);
   view->offset += field->offset;
   view->width = field->length;
   view->size = kst_type_size(field->type) * (field->length ? field->length : 1);
@@ -172,6 +222,8 @@ static int write_entries(lua_State *L) {
   if (listed ? (uint64_t)luaL_len(L, 2) != self->count : length != self->count * self->size)
     kst_lua_refuse(L, "values", "expected %I items, or their %I bytes", (lua_Integer)self->count,
                    (lua_Integer)self->count * (lua_Integer)self->size);
+  lua_settop(L, 2);
+  if (listed) kst_lua_check_list(L, "values", self->count);
   if (listed || partial) {
     char *bytes = push_staging(L, self, partial);
     const kst_type *type = type_of(L, 1);
@@ -225,18 +277,17 @@ void kst_lua_bind_array(lua_State *L, int index, const kst_type *wanted, kst_str
 }
 
 void kst_lua_open_arrays(lua_State *L) {
-  static const luaL_Reg functions[] = {{"array", new_array},
-                                       {"slice", slice},
-                                       {"field", view_field},
-                                       {"read_table", read_table},
-                                       {"read_string", read_string},
-                                       {"write", write_entries},
-                                       {0}};
+  static const luaL_Reg functions[] = {{"array", new_array},       {"layout", describe_array},
+                                       {"slice", slice},           {"field", view_field},
+                                       {"read_table", read_table}, {"read_string", read_string},
+                                       {"write", write_entries},   {0}};
   kst_lua_define(L, ARRAY, close_array);
   if (lua_getfield(L, LUA_REGISTRYINDEX, LEDGER) == LUA_TNIL) {
-    *(ledger *)lua_newuserdatauv(L, sizeof(ledger), 0) = (ledger){0, LEAST_LIMIT};
+    *(ledger *)lua_newuserdatauv(L, sizeof(ledger), 0) = (ledger){0};
     lua_setfield(L, LUA_REGISTRYINDEX, LEDGER);
   }
   lua_pop(L, 1);
   luaL_setfuncs(L, functions, 0);
+  luaL_getmetatable(L, ARRAY);
+  lua_setfield(L, -2, "Buffer");
 }

@@ -160,6 +160,11 @@ static int new_stream(lua_State *L) {
   return 1;
 }
 
+static int is_open(lua_State *L) {
+  lua_pushboolean(L, *(void **)luaL_checkudata(L, 1, KST_LUA_STREAM) != NULL);
+  return 1;
+}
+
 static int synchronize(lua_State *L) {
   KST_LUA_TRY(L, kst_stream_synchronize(kst_lua_handle(L, 1, KST_LUA_STREAM), &error));
   return 0;
@@ -171,10 +176,15 @@ static int trim(lua_State *L) {
 }
 
 int luaopen_kstitch_core(lua_State *L) {
-  static const luaL_Reg functions[] = {{"refuse", refuse},     {"library", new_library},
-                                       {"stats", get_stats},   {"device_info", describe_device},
-                                       {"stream", new_stream}, {"synchronize", synchronize},
-                                       {"trim", trim},         {0}};
+  static const luaL_Reg functions[] = {{"refuse", refuse},
+                                       {"library", new_library},
+                                       {"stats", get_stats},
+                                       {"device_info", describe_device},
+                                       {"stream", new_stream},
+                                       {"synchronize", synchronize},
+                                       {"trim", trim},
+                                       {"is_open", is_open},
+                                       {0}};
   kst_lua_define(L, LIBRARY, close_library);
   kst_lua_define(L, KST_LUA_STREAM, close_stream);
   luaL_newlib(L, functions);

@@ -16,6 +16,7 @@
 #endif
 
 #define KST_LUA_STREAM "kstitch.stream"
+#define KST_LUA_BUFFER "kstitch.Buffer"
 #define KST_LUA_SPEC "kstitch.spec"
 
 KST_API int luaopen_kstitch_core(lua_State *L);
@@ -64,6 +65,20 @@ const kst_type *kst_lua_type(lua_State *L, int index);
  * list of that many. */
 void kst_lua_pack(lua_State *L, const char *key, const kst_type *type, size_t length, char *bytes);
 void kst_lua_unpack(lua_State *L, const kst_type *type, size_t length, const char *bytes);
+
+/* Refuses a list, on top of the stack, that has keys other than 1 to `length`. */
+void kst_lua_check_list(lua_State *L, const char *key, uint64_t length);
+
+/* Runs Lua's collector if buffers have piled up, or if `pressed`. */
+void kst_lua_collect(lua_State *L, bool pressed);
+
+/* Replaces the kstitch.Type on top of the stack by a buffer of it, which has no memory yet. */
+void kst_lua_push_array(lua_State *L);
+
+/* Gives that buffer its memory, and fills in all of `argument` but the name. It allocates nothing
+ * in Lua. */
+kst_status kst_lua_fill_array(lua_State *L, int index, kst_stream *stream, kst_extent extent,
+                              kst_argument *argument, kst_error *error);
 
 /* Fills in all but the name, and orders the array's memory on `stream`. It allocates nothing. */
 void kst_lua_bind_array(lua_State *L, int index, const kst_type *wanted, kst_stream *stream,

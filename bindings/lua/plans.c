@@ -1,4 +1,6 @@
 /* Specs, plans, and runs from a list of names and a list of values. */
+#include <string.h>
+
 #include "core.h"
 
 #define PLAN "kstitch.plan"
@@ -47,7 +49,7 @@ static int new_plan(lua_State *L) {
 
 /* Both are more than the library lets a spec take. */
 enum { MOST_ARGUMENTS = 256, MOST_VALUE_BYTES = 8192 };
-enum { PLAN_AT = 1, STREAM_AT, NAMES_AT, VALUES_AT };
+enum { PLAN_AT = 1, STREAM_AT, NAMES_AT, VALUES_AT, TYPES_AT, RESULTS_AT };
 
 typedef struct call {
   kst_plan *plan;
@@ -67,6 +69,15 @@ static void bind_value(lua_State *L, call *self, const kst_type *type, kst_argum
   argument->data = bytes;
 }
 
+/* A negative integer stands for a large uint64 only where the user chose that type. One of the
+ * algorithm's own values, such as the `init` of a sum of uint8, can have it unasked. */
+static void check_sign(lua_State *L, const kst_spec *spec, const kst_parameter *parameter) {
+  if (!lua_isinteger(L, -1) || lua_tointeger(L, -1) >= 0 || strchr(parameter->name, '.')) return;
+  const kst_type *widest = kst_type_scalar(KST_UINT, 8);
+  if (parameter->type == widest && kst_spec_type(spec, "input") != widest)
+    kst_lua_refuse(L, parameter->name, "%I does not fit uint64", lua_tointeger(L, -1));
+}
+
 /* Pops what was given. An array is left for later, and its type is returned. A name that the spec
  * lacks is passed on bare, for the library to explain. */
 static const kst_type *bind_on_host(lua_State *L, call *self, kst_argument *argument) {
@@ -82,6 +93,7 @@ static const kst_type *bind_on_host(lua_State *L, call *self, kst_argument *argu
     argument->count = endless ? KST_UNBOUNDED : kst_lua_count(L, -1, argument->name);
     if (lua_rawgeti(L, top, 2) != LUA_TNIL) bind_value(L, self, parameter->type, argument);
   } else if (parameter && parameter->kind == KST_VALUE && !lua_isuserdata(L, top)) {
+    check_sign(L, kst_plan_spec(self->plan), parameter);
     bind_value(L, self, parameter->type, argument);
   } else if (parameter) {
     array = parameter->type;
@@ -93,18 +105,19 @@ static const kst_type *bind_on_host(lua_State *L, call *self, kst_argument *argu
 
 /* Packing a value can run the user's code, so addresses are taken after all of that. */
 static void bind(lua_State *L, call *self) {
-  luaL_checktype(L, NAMES_AT, LUA_TTABLE);
-  luaL_checktype(L, VALUES_AT, LUA_TTABLE);
   self->plan = kst_lua_handle(L, PLAN_AT, PLAN);
-  size_t count = self->count = lua_rawlen(L, VALUES_AT);
+  size_t count = self->count = lua_rawlen(L, VALUES_AT), names = lua_rawlen(L, NAMES_AT);
   self->used = 0;
-  luaL_argcheck(L, count <= MOST_ARGUMENTS, VALUES_AT, "too many arguments");
+  luaL_argcheck(L, names <= MOST_ARGUMENTS && names == count + lua_rawlen(L, TYPES_AT), NAMES_AT,
+                "too many arguments, or too few");
   const kst_type *arrays[MOST_ARGUMENTS];
-  for (size_t i = 0; i < count; i++) {
+  for (size_t i = 0; i < names; i++) {
     bool named = lua_rawgeti(L, NAMES_AT, (lua_Integer)i + 1) == LUA_TSTRING;
     luaL_argexpected(L, named, NAMES_AT, "list of strings");
     self->arguments[i] = (kst_argument){lua_tostring(L, -1)};
     lua_pop(L, 1);
+  }
+  for (size_t i = 0; i < count; i++) {
     lua_rawgeti(L, VALUES_AT, (lua_Integer)i + 1);
     arrays[i] = bind_on_host(L, self, &self->arguments[i]);
   }
@@ -121,25 +134,41 @@ static void bind(lua_State *L, call *self) {
   }
 }
 
-/* (plan, stream, names, values) */
-static int run(lua_State *L) {
-  call self;
-  bind(L, &self);
-  KST_LUA_TRY(L, kst_run(self.plan, self.stream, self.arguments, self.count, &error));
-  return 0;
+static kst_status allocate_results(lua_State *L, call *self, int count, kst_error *error) {
+  kst_status status = KST_OK;
+  for (int i = 0; i < count && status == KST_OK; i++) {
+    kst_argument *argument = &self->arguments[self->count + i];
+    kst_extent extent;
+    status = kst_measure(self->plan, self->stream, self->arguments, self->count, argument->name,
+                         &extent, error);
+    if (status == KST_OK)
+      status = kst_lua_fill_array(L, RESULTS_AT + i, self->stream, extent, argument, error);
+  }
+  return status;
 }
 
-/* (plan, stream, names, values, an output's name): its count and width. */
-static int measure(lua_State *L) {
-  const char *name = luaL_checkstring(L, VALUES_AT + 1);
+/* (plan, stream, names, values, a kstitch.Type for each further name): new buffers for those. */
+static int run(lua_State *L) {
+  for (int at = NAMES_AT; at <= TYPES_AT; at++) luaL_checktype(L, at, LUA_TTABLE);
+  int results = (int)lua_rawlen(L, TYPES_AT);
+  lua_settop(L, TYPES_AT);
+  luaL_checkstack(L, results + LUA_MINSTACK, NULL);
+  for (int i = 1; i <= results; i++) {
+    lua_rawgeti(L, TYPES_AT, i);
+    kst_lua_push_array(L);
+  }
   call self;
-  kst_extent extent;
-  bind(L, &self);
-  KST_LUA_TRY(
-      L, kst_measure(self.plan, self.stream, self.arguments, self.count, name, &extent, &error));
-  lua_pushinteger(L, (lua_Integer)extent.count);
-  lua_pushinteger(L, (lua_Integer)extent.width);
-  return 2;
+  kst_error error;
+  /* A collection can close any handle, so binding follows it. */
+  for (int tries = 0;; tries++) {
+    if (results) kst_lua_collect(L, tries);
+    bind(L, &self);
+    if (allocate_results(L, &self, results, &error) == KST_OK) break;
+    if (tries || error.status != KST_NO_MEMORY) kst_lua_raise(L, &error);
+  }
+  if (kst_run(self.plan, self.stream, self.arguments, self.count + results, &error) != KST_OK)
+    kst_lua_raise(L, &error);
+  return results;
 }
 
 void kst_lua_open_plans(lua_State *L) {
@@ -148,7 +177,6 @@ void kst_lua_open_plans(lua_State *L) {
                                        {"outputs", list_outputs},
                                        {"plan", new_plan},
                                        {"run", run},
-                                       {"measure", measure},
                                        {0}};
   kst_lua_define(L, KST_LUA_SPEC, close_spec);
   kst_lua_define(L, PLAN, close_plan);

@@ -74,7 +74,8 @@ static const kst_type *integer_type_for(const kst_type *type) {
 
 static void pack_scalar(lua_State *L, const char *key, const kst_type *type, char *bytes) {
   int given = lua_type(L, -1);
-  if ((given != LUA_TNUMBER && given != LUA_TBOOLEAN) || kst_type_kind_of(type) == KST_STRUCT)
+  kst_type_kind kind = kst_type_kind_of(type);
+  if (given == LUA_TBOOLEAN ? kind != KST_BOOL : given != LUA_TNUMBER || kind == KST_STRUCT)
     kst_lua_refuse(L, key, "expected %s, not a %s value", kst_type_name(type),
                    luaL_typename(L, -1));
   kst_error error;
@@ -89,6 +90,18 @@ static void pack_scalar(lua_State *L, const char *key, const kst_type *type, cha
   if (status != KST_OK) kst_lua_refuse(L, key, "%s", error.message);
 }
 
+/* Of the table on top of the stack. */
+static uint64_t count_keys(lua_State *L) {
+  uint64_t count = 0;
+  for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) count++;
+  return count;
+}
+
+void kst_lua_check_list(lua_State *L, const char *key, uint64_t length) {
+  if (count_keys(L) > length)
+    kst_lua_refuse(L, key, "expected a list, with no keys but 1 to %I", (lua_Integer)length);
+}
+
 static void pack_fields(lua_State *L, const char *key, const kst_type *type, char *bytes) {
   kst_field field;
   size_t count = 0;
@@ -101,7 +114,7 @@ static void pack_fields(lua_State *L, const char *key, const kst_type *type, cha
     }
     kst_lua_pack(L, key, field.type, field.length, bytes + field.offset);
   }
-  if (lua_rawlen(L, -1) > count)
+  if (count_keys(L) > count)
     kst_lua_refuse(L, key, "%s has only %I fields", kst_type_name(type), (lua_Integer)count);
 }
 
@@ -110,6 +123,7 @@ void kst_lua_pack(lua_State *L, const char *key, const kst_type *type, size_t le
   if (length) {
     if (!lua_istable(L, -1) || luaL_len(L, -1) != (lua_Integer)length)
       kst_lua_refuse(L, key, "expected a list of %I %s", (lua_Integer)length, kst_type_name(type));
+    kst_lua_check_list(L, key, length);
     for (size_t i = 0; i < length; i++) {
       lua_geti(L, -1, (lua_Integer)i + 1);
       kst_lua_pack(L, key, type, 0, bytes + i * kst_type_size(type));

@@ -48,6 +48,19 @@ test("garbage_buffers_are_collected_though_luas_own_heap_is_still", function()
   ks.trim()
 end)
 
+test("a_large_result_finds_the_dead_one_freed_however_much_is_alive", function()
+  local _ <close> = ks.empty(600 << 20, "int8")
+  local x, most = ks.buffer { 1 }, 0
+  ks.transform(x)
+  local before = settled_objects()
+  for _ = 1, 3 do
+    ks.empty(600 << 20, "int8")
+    ks.transform(x):close()
+    most = math.max(most, host.driver_objects() - before)
+  end
+  assert(most <= 1, most)
+end)
+
 test("a_buffer_closed_in_the_midst_of_a_call_is_an_error", function()
   local x = ks.buffer({ 1 }, "complex64")
   local init = setmetatable({}, { __index = function()
@@ -110,7 +123,8 @@ end)
 test("configure_starts_afresh_and_earlier_buffers_stay_valid", function()
   local x = ks.buffer({ 1, 2, 3 }, "int32")
   fails("chunck", ks.configure, { chunck = 7 })
-  ks.configure { jit = false, cache = "off", cache_limit = 2 ^ 30 }
+  fails("or a list of paths", ks.configure, { cache_readonly = { 1 } })
+  ks.configure { jit = false, cache = "off", cache_limit = 2 ^ 30, cache_readonly = { "a", "b" } }
   equal(fails("reduce", ks.reduce, x, "sum").status, "KST_NOT_CACHED")
   equal(ks.stats().compiles, 0)
   ks.configure()

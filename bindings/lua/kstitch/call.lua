@@ -3,14 +3,14 @@
 -- Plans hang in a tree with a level for each operand, by its name and its shape. So a warm call
 -- builds no key and no settings: it walks the tree, and gathers the arguments' values on the way.
 
-local buffers = require "kstitch.buffers"
 local core = require "kstitch.core"
 local library = require "kstitch.library"
 local nodes = require "kstitch.nodes"
 local types = require "kstitch.types"
 
 local getmetatable, next, rawlen, type = getmetatable, next, rawlen, type
-local classes, Buffer, ARGUMENT = nodes.classes, buffers.Buffer, nodes.ARGUMENT
+local classes, Buffer, ARGUMENT = nodes.classes, core.Buffer, nodes.ARGUMENT
+local layout, run = core.layout, core.run
 
 -- Past this many branches the tree starts afresh. The library keeps the kernels.
 local MOST_BRANCHES = 4096
@@ -28,15 +28,24 @@ local function descend(branch, values, row, name, given)
   local key, shape = given, nil
   if row.is_argument[name] then
     key, shape = ARGUMENT, ARGUMENT
-    values[#values + 1] = getmetatable(given) == Buffer and given.array or given
-  elseif type(given) == "table" or type(given) == "number" then
-    if not classes[getmetatable(given)] then
-      given = (name == "options" and nodes.from_entries or nodes.from)(given, name)
+    values[#values + 1] = given
+  else
+    local class = getmetatable(given)
+    if class == Buffer then
+      local dtype, _, width = layout(given)
+      shape = width > 0 and dtype.rows_shape or not dtype.is_zip and dtype.array_shape
     end
-    shape = given.shape
-    key = shape.signature
-    for i = 1, rawlen(given) do
-      values[#values + 1] = given[i]
+    if shape then
+      key, values[#values + 1] = shape.signature, given
+    elseif classes[class] or type(given) ~= "string" and type(given) ~= "boolean" then
+      if not classes[class] then
+        given = (name == "options" and nodes.from_entries or nodes.from)(given, tostring(name))
+      end
+      shape = given.shape
+      key = shape.signature
+      for i = 1, rawlen(given) do
+        values[#values + 1] = given[i]
+      end
     end
   end
   local by_shape = branch.children[name]
@@ -53,26 +62,27 @@ local function role_of(row, name)
   return (name == "out" or name == "dtype") and row.outputs[1] or name
 end
 
--- For each of the row's outputs: the option that holds it, or else the arrays to allocate for it.
+-- Gives the types of the arrays to allocate, and adds their names. If an option holds one of the
+-- row's outputs, it also gives that option's name by its place among the results.
 local function list_results(row, spec, names, options_by_role)
-  local is_given, results = {}, {}
+  local is_given, dtypes, options, places = {}, {}, {}, 0
   for _, name in ipairs(names) do
     is_given[name] = true
   end
   for _, role in ipairs(row.outputs) do
-    local before = #results
+    local before = places
     for _, name in ipairs(core.outputs(spec)) do
       if not is_given[name] and (name .. "."):sub(1, #role + 1) == role .. "." then
-        local dtype = types.from_handle(core.parameter_type(spec, name))
-        results[#results + 1] = { name = name, dtype = dtype }
-        names[#names + 1] = name
+        dtypes[#dtypes + 1] = types.from_handle(core.parameter_type(spec, name))
+        names[#names + 1], places = name, places + 1
       end
     end
-    if #results == before and options_by_role[role] then
-      results[before + 1] = { option = options_by_role[role] }
+    if places == before and options_by_role[role] then
+      places = places + 1
+      options[#options + 1] = { place = places, name = options_by_role[role] }
     end
   end
-  return results
+  return dtypes, options
 end
 
 local function make_kernel(row, branch, stream)
@@ -91,15 +101,38 @@ local function make_kernel(row, branch, stream)
   end
   local whole = nodes.join(parts)
   local spec, names = nodes.spec(whole), whole.shape.names
-  local results = list_results(row, spec, names, options_by_role)
-  return { plan = core.plan(stream, spec), names = names, results = results }
+  local dtypes, options = list_results(row, spec, names, options_by_role)
+  return { plan = core.plan(stream, spec), names = names, dtypes = dtypes, options = options }
+end
+
+-- Puts the outputs that were given among the new buffers.
+local function merge_results(kernel, options, ...)
+  local results = { ... }
+  for _, option in ipairs(kernel.options) do
+    table.insert(results, option.place, options[option.name])
+  end
+  return table.unpack(results)
+end
+
+-- Beside an output that is given, `dtype` only confirms its type.
+local function confirms(options)
+  local out = options.out or options.output
+  return getmetatable(out) == Buffer and layout(out) == types.from(options.dtype, "dtype")
 end
 
 local NO_OPTIONS = {}
 
-local function perform(row, ...)
-  local operands = { ... }
-  local options = operands[#row + 1]
+local function perform(row, first, second, options, ...)
+  -- With no second operand, the table comes in its place.
+  if not row[2] or options == nil and type(second) == "table" and not getmetatable(second) then
+    if options ~= nil then
+      nodes.refuse_extra(options)
+    end
+    second, options = nil, second
+  end
+  if select("#", ...) > 0 then
+    nodes.refuse_extra(...)
+  end
   if options == nil then
     options = NO_OPTIONS
   elseif type(options) ~= "table" or classes[getmetatable(options)] then
@@ -111,13 +144,14 @@ local function perform(row, ...)
     branch = new_branch(nil, "algorithm", nodes.from(row.name).shape)
     library.plans[row] = branch
   end
-  for i = 1, #row do
-    if operands[i] ~= nil then
-      branch = descend(branch, values, row, row[i], operands[i])
-    end
+  if first ~= nil then
+    branch = descend(branch, values, row, row[1], first)
+  end
+  if second ~= nil then
+    branch = descend(branch, values, row, row[2], second)
   end
   for name, given in next, options do
-    if name ~= "stream" then
+    if name ~= "stream" and not (name == "dtype" and confirms(options)) then
       branch = descend(branch, values, row, name, given)
     end
   end
@@ -125,20 +159,14 @@ local function perform(row, ...)
   local stream = library.stream(options.stream)
   local kernel = branch.kernel or make_kernel(row, branch, stream)
   branch.kernel = kernel
-  local plan, names, results = kernel.plan, kernel.names, kernel.results
-  local returned = operands -- reused, to save a table
-  for i = 1, #results do
-    local result = results[i]
-    if result.option then
-      returned[i] = options[result.option]
-    else
-      local count, width = core.measure(plan, stream, names, values, result.name)
-      returned[i] = buffers.allocate(stream, result.dtype, count, width)
-      values[#values + 1] = returned[i].array
-    end
+  local plan, names, dtypes, given = kernel.plan, kernel.names, kernel.dtypes, kernel.options
+  if not given[1] then
+    return run(plan, stream, names, values, dtypes)
+  elseif given[2] or dtypes[1] then
+    return merge_results(kernel, options, run(plan, stream, names, values, dtypes))
   end
-  core.run(plan, stream, names, values)
-  return table.unpack(returned, 1, #results)
+  run(plan, stream, names, values, dtypes)
+  return options[given[1].name]
 end
 
 -- Makes an algorithm's function from its row, which kstitch/init.lua describes.

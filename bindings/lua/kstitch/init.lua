@@ -8,7 +8,7 @@ local types = require "kstitch.types"
 
 -- An algorithm is one row, in the library's own words.
 --
---   list part   the operands that are given by position; all others come in a last table
+--   list part   the one or two operands that are given by position; others come in a last table
 --   arguments   those that are no part of the spec: values, numbers, and arrays whose type the spec
 --               does not state. Any other operand is an iterator, an operator, a type or a setting.
 --   outputs     what a call returns, by default {"output"}; `out` and `dtype` mean the first. One

@@ -47,8 +47,9 @@ function nodes.is_table(value)
 end
 
 function nodes.describe(value)
-  local class = nodes.is_node(value) and getmetatable(value)
-  return class and "a " .. class.__name or "a " .. type(value) .. " value"
+  local class = getmetatable(value)
+  return (classes[class] or class == core.Buffer) and "a " .. class.__name
+    or "a " .. type(value) .. " value"
 end
 
 nodes.ARGUMENT = nodes.shape({}, { "" }, {})
@@ -75,11 +76,27 @@ function nodes.join(parts, class)
   return setmetatable(joined, class or Node)
 end
 
+-- A buffer of a zip's items is the zip of its fields.
+local function from_buffer(buffer)
+  local dtype, _, width = core.layout(buffer)
+  if width > 0 or not dtype.is_zip then
+    local shape = width > 0 and dtype.rows_shape or dtype.array_shape
+    return setmetatable({ buffer, shape = shape }, Node)
+  end
+  local parts = {}
+  for i, field in ipairs(dtype.fields) do
+    parts[2 * i - 1], parts[2 * i] = ".zip." .. field.name, from_buffer(buffer:field(field.name))
+  end
+  return nodes.join(parts)
+end
+
 -- A node stays itself. A word, a flag or a number becomes a setting.
 function nodes.from(value, key)
   local kind = type(value)
   if nodes.is_node(value) then
     return value
+  elseif getmetatable(value) == core.Buffer then
+    return from_buffer(value)
   elseif kind == "string" or kind == "boolean" or kind == "number" then
     local text = tostring(kind == "number" and math.tointeger(value) or value)
     return setmetatable({ shape = nodes.shape({ "", text }, {}, {}) }, Node)
@@ -145,8 +162,17 @@ function nodes.spec(node)
   return core.spec(settings)
 end
 
+function nodes.refuse_extra(...)
+  for i = 1, select("#", ...) do
+    if select(i, ...) ~= nil then
+      core.refuse("options", "nothing can follow this table; put all options in one")
+    end
+  end
+end
+
 -- Checks a table of options, which may be left out, against the set of their names.
-function nodes.options(given, known)
+function nodes.options(known, given, ...)
+  nodes.refuse_extra(...)
   if given ~= nil and not nodes.is_table(given) then
     core.refuse("options", "expected a table, not " .. nodes.describe(given))
   end
@@ -156,6 +182,14 @@ function nodes.options(given, known)
     end
   end
   return given or {}
+end
+
+-- The same after a type, which may be left out with no nil in its place. Returns both.
+function nodes.type_and_options(known, dtype, ...)
+  if nodes.is_table(dtype) and #dtype == 0 then
+    return nil, nodes.options(known, dtype, ...)
+  end
+  return dtype, nodes.options(known, ...)
 end
 
 return nodes

@@ -1,6 +1,5 @@
 -- Operators and iterators. Each spells out its manifest form, and the library checks it.
 
-local buffers = require "kstitch.buffers"
 local core = require "kstitch.core"
 local nodes = require "kstitch.nodes"
 local types = require "kstitch.types"
@@ -12,8 +11,8 @@ local Op, Iterator = nodes.class "Op", nodes.class "Iterator"
 -- A buffer, a Lua value, or {type, value}.
 local function state_entry(given, name)
   local key = "state." .. name
-  if getmetatable(given) == buffers.Buffer then
-    return nodes.join { ".array", given.item_type, "", nodes.argument(given.array) }
+  if getmetatable(given) == core.Buffer then
+    return nodes.join { ".array", (core.layout(given)), "", nodes.argument(given) }
   elseif nodes.is_table(given) and given[2] ~= nil then
     return nodes.join { "", types.from(given[1], key), "", nodes.argument(given[2]) }
   end
@@ -48,7 +47,8 @@ local function code(given, key, class)
   return node
 end
 
-function operands.Op(given)
+function operands.Op(given, ...)
+  nodes.refuse_extra(...)
   return code(given, "Op", Op)
 end
 
@@ -63,19 +63,22 @@ local function sequence(key, value, dtype, options)
   return nodes.join(parts, Iterator)
 end
 
-function operands.counting(start, dtype, options)
-  return sequence(".counting", start or 0, dtype, nodes.options(options, COUNT_AND_STEP))
+function operands.counting(start, ...)
+  local dtype, options = nodes.type_and_options(COUNT_AND_STEP, ...)
+  dtype = dtype == nil and math.type(options.step) == "float" and "float64" or dtype
+  return sequence(".counting", start == nil and 0 or start, dtype, options)
 end
 
-function operands.constant(value, dtype, options)
-  return sequence(".constant", value, dtype, nodes.options(options, COUNT))
+function operands.constant(value, ...)
+  return sequence(".constant", value, nodes.type_and_options(COUNT, ...))
 end
 
-function operands.discard(dtype, options)
-  return sequence(".discard", nil, dtype, nodes.options(options, COUNT))
+function operands.discard(dtype, ...)
+  return sequence(".discard", nil, dtype, nodes.options(COUNT, ...))
 end
 
-function operands.custom(dtype, given)
+function operands.custom(dtype, given, ...)
+  nodes.refuse_extra(...)
   local keys = {}
   for name, value in pairs(type(given) == "table" and given or {}) do
     keys[name] = value
@@ -121,8 +124,8 @@ for _, kind in ipairs { "gather", "scatter" } do
   end
 end
 
-function operands.segment_index(offsets, options)
-  local count = nodes.options(options, COUNT).count
+function operands.segment_index(offsets, ...)
+  local count = nodes.options(COUNT, ...).count
   return nodes.join({
     ".segment_index.offsets", nodes.from(offsets, "segment_index.offsets"),
     ".segment_index", nodes.argument { count },
