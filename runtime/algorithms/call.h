@@ -60,6 +60,10 @@ kst_status kst_call_count_fixed(const kst_call *call, const kst_slot *length_slo
                                 const kst_slot *segments_slot, uint64_t items, uint64_t *segments,
                                 kst_error *error);
 
+/* How many segments `begin` and `end` give. */
+kst_status kst_call_count_ranges(kst_call *call, const kst_iterator *begin, const kst_iterator *end,
+                                 uint64_t *segments, kst_error *error);
+
 /* Wide accesses are aligned where a position plus this is a multiple of 32. */
 uint32_t kst_call_skew(kst_call *call, const kst_iterator *iterator);
 

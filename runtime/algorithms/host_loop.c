@@ -70,6 +70,16 @@ kst_status kst_call_count_fixed(const kst_call *call, const kst_slot *length_slo
                      *segments + !given, length);
 }
 
+kst_status kst_call_count_ranges(kst_call *call, const kst_iterator *begin, const kst_iterator *end,
+                                 uint64_t *segments, kst_error *error) {
+  uint64_t ends = 0;
+  KST_TRY(kst_call_length(call, begin, segments, error));
+  KST_TRY(kst_call_count(call, end, &ends, error));
+  if (ends == *segments || ends == KST_UNBOUNDED) return KST_OK;
+  return kst_fail_at(error, KST_INVALID, "end", "has %" PRIu64 " items, and begin has %" PRIu64,
+                     ends, *segments);
+}
+
 static bool holds_array(const kst_iterator *output, const char *name) {
   if (output->kind == KST_ARRAY) return !strcmp(output->key, name);
   for (const kst_iterator *part = output->of; part && output->kind != KST_SCATTER;

@@ -23,12 +23,7 @@ static kst_status declare(kst_spec *spec, kst_node *root, kst_error *error) {
   form *self = spec->form;
   spec->takes_rows = true;
   KST_TRY(kst_reduction_declare(spec, root, &self->reduction, error));
-  KST_TRY(kst_spec_add_positions(spec, root, "offsets", &self->offsets, error));
-  KST_TRY(kst_spec_add_positions(spec, root, "begin", &self->begin, error));
-  KST_TRY(kst_spec_add_positions(spec, root, "end", &self->end, error));
-  if (!self->begin != !self->end || (self->begin && self->offsets))
-    return kst_fail_at(error, KST_INVALID, self->begin ? "begin" : "end",
-                       "give offsets, or both begin and end, or neither for a fixed length");
+  KST_TRY(kst_spec_add_segments(spec, root, &self->offsets, &self->begin, &self->end, error));
   spec->template_name = self->begin ? "reduce_ranges.cuh" : "segmented_reduce.cuh";
   self->rows = (kst_row_reduction){&self->reduction, self->offsets, self->begin, self->end};
   if (spec->rows) KST_TRY(kst_reduce_rows_declare(spec, &self->rows, error));
@@ -69,12 +64,7 @@ static kst_status count_segments(kst_call *call, const form *self, uint64_t item
     if (*segments) --*segments;
     return KST_OK;
   }
-  uint64_t ends = 0;
-  KST_TRY(kst_call_length(call, self->begin, segments, error));
-  KST_TRY(kst_call_count(call, self->end, &ends, error));
-  if (ends == *segments || ends == KST_UNBOUNDED) return KST_OK;
-  return kst_fail_at(error, KST_INVALID, "end", "has %" PRIu64 " items, and begin has %" PRIu64,
-                     ends, *segments);
+  return kst_call_count_ranges(call, self->begin, self->end, segments, error);
 }
 
 static uint64_t warps_per_block(const kst_call *call, int kernel) {

@@ -308,6 +308,17 @@ kst_status kst_spec_add_positions(kst_spec *spec, kst_node *root, const char *na
   return check_positions(*input, error);
 }
 
+kst_status kst_spec_add_segments(kst_spec *spec, kst_node *root, const kst_iterator **offsets,
+                                 const kst_iterator **begin, const kst_iterator **end,
+                                 kst_error *error) {
+  KST_TRY(kst_spec_add_positions(spec, root, "offsets", offsets, error));
+  KST_TRY(kst_spec_add_positions(spec, root, "begin", begin, error));
+  KST_TRY(kst_spec_add_positions(spec, root, "end", end, error));
+  if (!*begin == !*end && !(*begin && *offsets)) return KST_OK;
+  return kst_fail_at(error, KST_INVALID, *begin ? "begin" : "end",
+                     "give offsets, or both begin and end, or neither for a fixed length");
+}
+
 kst_status kst_output_read(kst_spec *spec, kst_node *root, const char *name, kst_iterator **output,
                            kst_error *error) {
   kst_node *node = kst_node_child(root, name);
