@@ -1,9 +1,15 @@
 // Radix sort, from the lowest digit up. One launch counts every digit of every key. Then one sweep
-// for each digit moves the items, each tile learning from those before it where its own go. What
-// fits in one tile is merged instead.
-#include "merge_tile.cuh"
+// for each digit moves the items, each tile learning from those before it where its own go. A few
+// items are ranked instead, and pieces are joined by merging.
+#include "merge_sort.cuh"
+#include "rank_sort.cuh"
 
 namespace kst {
+
+template <class Spec, int Threads, int Items>
+KST_DEVICE void rank_all(const kst_sort_parameters &p, const slots &s) {
+  place_by_rank<Spec, Threads>(p, s, warp_index<Threads>(), 0, (int)p.count);
+}
 
 // Leaves, for each pass and digit, how many keys have a lower one.
 template <class Spec, int Threads, int Items>
@@ -261,7 +267,7 @@ KST_DEVICE void radix_sweep(const kst_sort_parameters &p, const slots &s) {
 
   // The values follow the same way.
   if (counts_up<Spec>(p.from[1]))
-    KST_EACH(k, Items) count_up(values[k], p.from[1], origin + first + 32 * k);
+    KST_EACH(k, Items) count_up(values[k], p.from[1], p.base + origin + first + 32 * k);
   sync_block();
   KST_EACH(k, Items) {
     if (capacity == Threads * Items || ranks.get(k) < capacity)

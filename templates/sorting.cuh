@@ -8,10 +8,38 @@ namespace kst {
 template <class T>
 using unsigned_of = typename choose<sizeof(T) == 8, uint64, uint32>::type;
 
+// A column from one item on, so that the rest takes 32-bit indices.
+template <class T>
+struct cells {
+  char *address;
+  int stride;
+
+  KST_DEVICE cells(const kst_column &column, int64 origin)
+      : address(column.address + origin * column.stride), stride(column.stride) {}
+  KST_DEVICE cells(char *first, int step) : address(first), stride(step) {}
+  KST_DEVICE T &operator*() const { return *(T *)address; }
+  KST_DEVICE T &operator[](int i) const { return *(T *)strided(address, i, stride); }
+};
+
+// Reads and writes iterators that a spec may leave out.
+template <class Input, class T>
+KST_DEVICE void take(const slots &s, int64 i, T &x, Input *) {
+  x = Input::read(s, i);
+}
+template <class T>
+KST_DEVICE void take(const slots &, int64, T &, absent *) {}
+template <class Output, class T>
+KST_DEVICE void send(const slots &s, int64 i, const T &x, Output *) {
+  Output::write(s, i, convert<typename Output::value>(x));
+}
+template <class T>
+KST_DEVICE void send(const slots &, int64, const T &, absent *) {}
+
 template <class Spec>
 struct sorting {
   using item = typename Spec::input::value;
   using value = given_or<typename Spec::carried, uint8>;
+  using output = typename Spec::output;
   static constexpr bool carries = given<typename Spec::carried>::value;
 
   static KST_DEVICE const item &key(const slots &, const item &x, absent *) { return x; }
@@ -49,7 +77,25 @@ struct sorting {
   }
   static KST_DEVICE bool precedes(const kst_sort_parameters &p, const slots &s, const item &a,
                                   const item &b) {
-    return precedes(p, s, a, b, answer<Spec::radix>());
+    return precedes(p, s, a, b, answer<Spec::takes_bits>());
+  }
+
+  static KST_DEVICE void send_item(const slots &s, int64 to, const item &x) {
+    send(s, to, x, (typename choose<Spec::positions, absent, output>::type *)nullptr);
+  }
+  // The value lies at `from` on side 0, where a position may have a second half.
+  static KST_DEVICE void send_value(const kst_sort_parameters &p, const slots &s, int64 to,
+                                    const value &x, int64 from) {
+    send_value(p, s, to, x, from, answer<Spec::positions>());
+  }
+  static KST_DEVICE void send_value(const kst_sort_parameters &, const slots &s, int64 to,
+                                    const value &x, int64, answer<false>) {
+    send(s, to, x, (typename Spec::values_output *)nullptr);
+  }
+  static KST_DEVICE void send_value(const kst_sort_parameters &p, const slots &s, int64 to,
+                                    const value &low, int64 from, answer<true>) {
+    const int64 high = p.columns > 2 ? *cells<uint32>(p.side[0][2], from) : 0;
+    send(s, to, high << p.from[2].shift | low, (output *)nullptr);
   }
 
   // Of items that a thread copies at a time.
@@ -59,19 +105,6 @@ struct sorting {
   static KST_DEVICE int value_columns(const kst_sort_parameters &p) {
     return Spec::positions ? p.columns - 1 : carries;
   }
-};
-
-// A column from one item on, so that the rest takes 32-bit indices.
-template <class T>
-struct cells {
-  char *address;
-  int stride;
-
-  KST_DEVICE cells(const kst_column &column, int64 origin)
-      : address(column.address + origin * column.stride), stride(column.stride) {}
-  KST_DEVICE cells(char *first, int step) : address(first), stride(step) {}
-  KST_DEVICE T &operator*() const { return *(T *)address; }
-  KST_DEVICE T &operator[](int i) const { return *(T *)strided(address, i, stride); }
 };
 
 // Calls `visit` for this thread's share of `count` items, Batch at a time.
@@ -95,79 +128,33 @@ KST_DEVICE void count_up(uint32 &part, const kst_column &column, int64 position)
   part = (uint32)(position >> column.shift) & column.mask;
 }
 
-// This thread's items in a copy between a column and an iterator. Such copies have kernels of their
-// own, so users' iterators are compiled just once.
-template <int Threads, int Items>
-struct copier {
-  using Strip = strip<Items, 1>;
-  const slots &s;
-  int64 first;
-  unsigned live;
-
-  KST_DEVICE copier(const kst_sort_parameters &p, const slots &all)
-      : s(all), first((int64)warp_index<Threads>() * (32 * Items) + lane_index()),
-        live(Strip::below((int)lesser<int64>(p.count - first, Strip::span))) {}
-
-  template <class T>
-  KST_DEVICE void read(const kst_column &column, T *xs) const {
-    const cells<T> from(column, first);
-    KST_EACH_LIVE(k) xs[k] = from[Strip::place(k)];
-  }
-  template <class Output, class T>
-  KST_DEVICE void write(const T *xs) const {
-    typename Output::value converted[Items];
-    KST_EACH_LIVE(k) converted[k] = convert<typename Output::value>(xs[k]);
-    Output::template store<Strip>(s, first, live, converted);
-  }
-
-  template <class Input>
-  KST_DEVICE void stage(const kst_column &column, Input *) const {
-    typename Input::value xs[Items];
-    Input::template load<Strip>(s, first, live, xs);
-    const cells<typename Input::value> to(column, first);
-    KST_EACH_LIVE(k) to[Strip::place(k)] = xs[k];
-  }
-  KST_DEVICE void stage(const kst_column &, absent *) const {}
-
-  template <class T, class Output>
-  KST_DEVICE void deliver(const kst_column &column, Output *) const {
-    T xs[Items];
-    read(column, xs);
-    write<Output>(xs);
-  }
-  template <class T>
-  KST_DEVICE void deliver(const kst_column &, absent *) const {}
-
-  template <class Spec>
-  KST_DEVICE void deliver_all(const kst_sort_parameters &p, answer<false>) const {
-    using sort = sorting<Spec>;
-    if (p.copied & 1) deliver<typename sort::item>(p.side[0][0], (typename Spec::output *)nullptr);
-    if (p.copied & 2)
-      deliver<typename sort::value>(p.side[0][1], (typename Spec::values_output *)nullptr);
-  }
-  template <class Spec>
-  KST_DEVICE void deliver_all(const kst_sort_parameters &p, answer<true>) const {
-    uint32 low[Items], high[Items] = {};
-    int64 positions[Items];
-    read(p.side[0][1], low);
-    if (p.columns > 2) read(p.side[0][2], high);
-    KST_EACH_LIVE(k) positions[k] = (int64)high[k] << p.from[2].shift | low[k];
-    write<typename Spec::output>(positions);
-  }
-};
-
-// Reads the inputs that cannot serve as columns.
+// Stages the inputs that cannot serve as columns, or delivers to the outputs that did not.
 template <class Spec, int Threads, int Items>
-KST_DEVICE void sort_stage(const kst_sort_parameters &p, const slots &s) {
-  const copier<Threads, Items> copy(p, s);
-  if (p.copied & 1) copy.stage(p.from[0], (typename Spec::input *)nullptr);
-  if (p.copied & 2) copy.stage(p.from[1], (typename Spec::values *)nullptr);
-}
-
-// Writes the outputs that did not serve as side 0.
-template <class Spec, int Threads, int Items>
-KST_DEVICE void sort_deliver(const kst_sort_parameters &p, const slots &s) {
-  copier<Threads, Items>(p, s).template deliver_all<Spec>(p, answer<Spec::positions>());
+KST_DEVICE void sort_copy(const kst_sort_parameters &p, const slots &s) {
+  using sort = sorting<Spec>;
+  using item = typename sort::item;
+  using value = typename sort::value;
+  const int64 first = (int64)block_index() * (Threads * Items) + thread_index();
+  const int left = lesser<int64>(p.count - first, Threads * Items);
+  item items[Items];
+  value values[Items];
+  KST_EACH(k, Items) if (k * Threads < left) {
+    const int64 i = first + k * Threads;
+    if (p.copied & KST_STAGE_ITEMS) items[k] = Spec::input::read(s, p.base + i);
+    if (p.copied & KST_DELIVER_ITEMS) items[k] = *cells<item>(p.side[0][0], i);
+    if (!sort::carries) continue;
+    if (p.copied & KST_STAGE_VALUES)
+      take(s, p.base + i, values[k], (typename Spec::values *)nullptr);
+    if (p.copied & KST_DELIVER_VALUES) values[k] = *cells<value>(p.side[0][1], i);
+  }
+  KST_EACH(k, Items) if (k * Threads < left) {
+    const int64 i = first + k * Threads;
+    if (p.copied & KST_STAGE_ITEMS) *cells<item>(p.from[0], i) = items[k];
+    if (p.copied & KST_DELIVER_ITEMS) sort::send_item(s, i, items[k]);
+    if (!sort::carries) continue;
+    if (p.copied & KST_STAGE_VALUES) *cells<value>(p.from[1], i) = values[k];
+    if (p.copied & KST_DELIVER_VALUES) sort::send_value(p, s, i, values[k], i);
+  }
 }
 
 } // namespace kst

@@ -1,90 +1,177 @@
 /* Merge sort's launches, for one array or for segments. */
 #include "algorithms/sorting.h"
 
-enum { CUTS = KST_SORT_KERNELS, RUNS, WINDOWS };
-
-enum {
-  TILE_BYTES = 36864, /* of shared memory */
-  /* Blocks for each that is resident, in a pass that may find few segments long enough for it. */
-  WAVES = 8
-};
+enum { TILE_BYTES = 36864 }; /* of shared memory */
 
 void kst_merge_sort_tune(const kst_sorting *sorting, const kst_traits *traits, kst_tuning *tuning) {
   size_t item = sorting->inputs[0]->type->size, words = kst_divide_up(item, 4);
   size_t each = kst_sort_widest(sorting) + (sorting->carried ? sizeof(uint16_t) : 0);
-  /* Beside radix sort there is one tile, whose latency is all that counts. An odd strip keeps lanes
-   * on different banks. */
-  int threads = sorting->radix ? 512 : 256;
-  size_t items =
-      kst_min(sorting->radix ? 9 : 17, (kst_max(TILE_BYTES / threads / each, 1) - 1) | 1);
-  size_t registers = items * (words + !!sorting->carried) + 4 * words + 19;
-  if (sorting->segmented) registers += 8;
-  if (sorting->radix) registers += 21;
-  kst_appetite appetite = {sorting->segmented ? "sort_segments" : "sort_tiles", threads, (int)items,
-                           registers, (33 * items + 2) * each + 384};
-  kst_tuning_add(tuning, traits, appetite);
-  if (sorting->radix) return;
-  kst_tuning_add(tuning, traits,
-                 (kst_appetite){"merge_cuts", 128, 1, kst_min(80 + 4 * words, 128)});
-  appetite.name = "merge_runs";
-  kst_tuning_add(tuning, traits, appetite);
-  if (sorting->segmented)
-    kst_tuning_add(tuning, traits, (kst_appetite){"find_windows", 256, 1, 40});
-}
-
-/* Merges that share a tile need a spare thread each, and whole segments need room to stick out. */
-uint64_t kst_merge_sort_tile(const kst_call *call) {
-  const kst_kernel_tuning *kernel = &call->loaded->tuning.kernels[KST_SORT_TILES];
-  return (kernel->threads - kst_max(kernel->threads / 32, KST_WAYS / 2)) * kernel->items;
-}
-
-static uint64_t blocks_for(const kst_call *call, int kernel, uint64_t threads) {
-  return kst_divide_up(threads, call->loaded->tuning.kernels[kernel].threads);
-}
-
-static kst_status find_windows(kst_call *call, kst_sort_parameters *parameters, kst_error *error) {
-  const kst_sorting *sorting = call->spec->form;
-  uint64_t checking =
-      kst_min(blocks_for(call, WINDOWS, sorting->offsets ? parameters->offset_count : 0),
-              kst_call_resident_blocks(call, WINDOWS));
-  uint64_t blocks = kst_max(blocks_for(call, WINDOWS, parameters->window_count + 1), checking);
-  KST_TRY(kst_visit_epoch(&call->visit, &parameters->epoch, error));
-  return kst_call_launch(call, WINDOWS, blocks, parameters, error);
-}
-
-kst_status kst_merge_sort(kst_call *call, kst_sort_parameters *parameters, kst_error *error) {
-  const kst_sorting *sorting = call->spec->form;
-  uint64_t tile = kst_merge_sort_tile(call), windows = kst_divide_up(parameters->count, tile);
-  uint64_t longest = sorting->length ? parameters->length : parameters->count;
-  for (uint64_t width = tile; width < longest; width *= KST_WAYS) parameters->passes++;
-  parameters->tile = (int64_t)tile;
-  parameters->window_count = (int64_t)windows;
-
-  uint64_t merges = parameters->passes ? windows * (1 + sorting->segmented) : 0;
-  uint64_t window_bytes = sorting->segmented ? (windows + 1) * sizeof(kst_window) : 0;
-  kst_needs needs = {window_bytes + merges * sizeof(kst_merge),
-                     merges ? windows + 1 : sorting->segmented};
-  KST_TRY(kst_sort_begin(call, parameters, (kst_sides){merges > 0, KST_EITHER_SIDE}, needs, error));
-  if (call->extent) return KST_OK;
-  parameters->windows = (kst_window *)call->visit.scratch;
-  parameters->merges = (kst_merge *)(call->visit.scratch + window_bytes);
-  parameters->counters = (unsigned long long *)call->visit.counters;
-
-  if (sorting->segmented) KST_TRY(find_windows(call, parameters, error));
-  if (windows) KST_TRY(kst_call_launch(call, KST_SORT_TILES, windows, parameters, error));
-  /* A warp cuts sooner than a thread does, but reads much more. */
-  uint64_t teams = call->loaded->tuning.kernels[CUTS].threads;
-  parameters->together = windows <= 2 * teams / 32 * kst_call_resident_blocks(call, CUTS);
-  if (parameters->together) teams /= 32;
-  for (parameters->run_tiles = 1; parameters->pass < parameters->passes;
-       parameters->pass++, parameters->run_tiles *= KST_WAYS) {
-    /* An odd grid gives each block both kinds of a window's merges. */
-    uint64_t blocks = sorting->segmented
-                          ? kst_min(merges, WAVES * kst_call_resident_blocks(call, RUNS) | 1)
-                          : merges;
-    KST_TRY(kst_visit_epoch(&call->visit, &parameters->epoch, error));
-    KST_TRY(kst_call_launch(call, CUTS, kst_divide_up(windows, teams - 1), parameters, error));
-    KST_TRY(kst_call_launch(call, RUNS, blocks, parameters, error));
+  /* An odd strip keeps lanes on different banks. */
+  size_t items = kst_min(17, (kst_max(TILE_BYTES / 256 / each, 1) - 1) | 1);
+  size_t registers = items * (words + !!sorting->carried) + 4 * words + 19 + 8 * sorting->pieces;
+  kst_appetite appetite = {"merge_tiles", 256, (int)items, registers,
+                           (33 * items + 2) * each + 512};
+  if (!sorting->segmented) {
+    kst_tuning_add(tuning, traits, appetite);
+    kst_tuning_add(tuning, traits,
+                   (kst_appetite){"merge_cuts", 128, 1, kst_min(80 + 4 * words, 128)});
+    return;
   }
-  return kst_sort_end(call, parameters, error);
+  appetite.name = "merge_passes";
+  appetite.registers = kst_max(registers + 16, 72 + 8 * words);
+  kst_tuning_add(tuning, traits, appetite);
+  appetite.name = "sort_segments";
+  appetite.threads = tuning->kernels[tuning->count - 1].threads;
+  appetite.registers = registers + 8;
+  kst_tuning_add(tuning, traits, appetite);
+  kst_tuning_add(tuning, traits, (kst_appetite){"find_windows", 256, 1, sorting->begin ? 56 : 40});
+  if (sorting->begin) kst_tuning_add(tuning, traits, (kst_appetite){"lay_out_ranges", 256, 1, 48});
+}
+
+static int merging_kernel(const kst_call *call) {
+  const kst_sorting *sorting = call->spec->form;
+  return kst_sort_kernel(call, sorting->segmented ? "merge_passes" : "merge_tiles");
+}
+
+static uint32_t count_passes(const kst_call *call, const kst_sort_parameters *parameters) {
+  const kst_sorting *sorting = call->spec->form;
+  int64_t longest = parameters->count;
+  if (sorting->length && parameters->length < longest) longest = parameters->length;
+  uint32_t passes = 0;
+  for (int64_t width = parameters->tile; width < longest; width *= KST_WAYS) passes++;
+  return passes;
+}
+
+/* Sets the count of windows, and puts what describes them at `start`. Gives the bytes of that. */
+static uint64_t place_tables(const kst_call *call, kst_sort_parameters *parameters, bool merges,
+                             uint64_t start) {
+  const kst_sorting *sorting = call->spec->form;
+  uint64_t windows = kst_divide_up(parameters->count, parameters->tile), next = start;
+  parameters->window_count = (int64_t)windows;
+  parameters->merges = (kst_merge *)next;
+  if (merges) next += windows * (1 + sorting->segmented) * sizeof(kst_merge);
+  if (!sorting->segmented) return next - start;
+  parameters->ticket = (uint32_t *)next;
+  next += 2 * sizeof(uint32_t);
+  parameters->windows = (kst_window *)next;
+  next += (windows + 1) * sizeof(kst_window);
+  if (!sorting->begin) return next - start;
+  parameters->holders = (kst_range *)next;
+  next += (windows + 1) * sizeof(kst_range);
+  parameters->links = (uint32_t *)next;
+  return next + (parameters->count / 32 + 2) * sizeof(uint32_t) - start;
+}
+
+static kst_needs find_needs(const kst_call *call, kst_sort_parameters parameters, bool merges) {
+  const kst_sorting *sorting = call->spec->form;
+  uint64_t bytes = place_tables(call, &parameters, merges, 0);
+  if (!sorting->segmented) return (kst_needs){bytes, merges ? 2 : 0};
+  return (kst_needs){bytes, merges ? parameters.window_count + 1 : 1};
+}
+
+/* A resident grid at most, for work that is divided by segments. */
+static uint64_t threads_for_segments(const kst_call *call, const char *name,
+                                     const kst_sort_parameters *parameters) {
+  int kernel = kst_sort_kernel(call, name);
+  return kst_min(parameters->offset_count, kst_call_resident_blocks(call, kernel) *
+                                               call->loaded->tuning.kernels[kernel].threads);
+}
+
+/* Places the tables, and fills those of the segments. */
+static kst_status prepare(kst_call *call, kst_sort_parameters *parameters, bool merges,
+                          kst_error *error) {
+  const kst_sorting *sorting = call->spec->form;
+  uint64_t end = call->visit.scratch + place_tables(call, parameters, merges, call->visit.scratch);
+  parameters->counters = (unsigned long long *)call->visit.counters;
+  if (!sorting->segmented) return KST_OK;
+  if (sorting->begin) {
+    uint64_t layout = (uintptr_t)parameters->holders;
+    KST_TRY(kst_visit_zero(&call->visit, layout, end - layout, error));
+    KST_TRY(kst_sort_launch(call, "lay_out_ranges",
+                            threads_for_segments(call, "lay_out_ranges", parameters), parameters,
+                            error));
+  }
+  uint64_t checking = sorting->length ? 0 : threads_for_segments(call, "find_windows", parameters);
+  KST_TRY(kst_visit_epoch(&call->visit, &parameters->epoch, error));
+  return kst_sort_launch(call, "find_windows", kst_max(parameters->window_count + 1, checking),
+                         parameters, error);
+}
+
+/* Chooses who cuts, and gives the blocks that cut a pass. A warp cuts sooner than a thread does,
+ * but reads much more. */
+static uint64_t choose_teams(const kst_call *call, int kernel, kst_sort_parameters *parameters) {
+  uint64_t teams = call->loaded->tuning.kernels[kernel].threads;
+  uint64_t warps = teams / 32 * kst_call_resident_blocks(call, kernel);
+  parameters->together = teams > 32 && (uint64_t)parameters->window_count <= 2 * warps;
+  return kst_divide_up(parameters->window_count, (parameters->together ? teams / 32 : teams) - 1);
+}
+
+static kst_status merge_segments(kst_call *call, kst_sort_parameters *parameters,
+                                 kst_error *error) {
+  int kernel = merging_kernel(call);
+  uint64_t windows = (uint64_t)parameters->window_count;
+  uint64_t blocks = kst_min(windows, kst_call_resident_blocks(call, kernel));
+  parameters->cutting = (uint32_t)choose_teams(call, kernel, parameters);
+  /* Each pass takes the next epoch. */
+  for (uint32_t pass = 0; pass < parameters->passes; pass++)
+    KST_TRY(kst_visit_epoch(&call->visit, &parameters->epoch, error));
+  parameters->epoch -= parameters->passes - 1;
+  return kst_call_launch(call, kernel, blocks, parameters, error);
+}
+
+static kst_status merge_runs(kst_call *call, kst_sort_parameters *parameters, kst_error *error) {
+  const kst_sorting *sorting = call->spec->form;
+  if (!parameters->passes) return KST_OK;
+  if (sorting->segmented) return merge_segments(call, parameters, error);
+  int cuts = kst_sort_kernel(call, "merge_cuts"), tiles = merging_kernel(call);
+  uint64_t cutting = choose_teams(call, cuts, parameters);
+  for (uint32_t pass = 0; pass < parameters->passes; pass++, parameters->run_tiles *= KST_WAYS) {
+    KST_TRY(kst_visit_epoch(&call->visit, &parameters->epoch, error));
+    KST_TRY(kst_call_launch(call, cuts, cutting, parameters, error));
+    KST_TRY(kst_call_launch(call, tiles, parameters->window_count, parameters, error));
+  }
+  return KST_OK;
+}
+
+static kst_status sort(kst_call *call, kst_sort_parameters *parameters, kst_error *error) {
+  const kst_sorting *sorting = call->spec->form;
+  parameters->passes = count_passes(call, parameters);
+  KST_TRY(prepare(call, parameters, parameters->passes > 0, error));
+  if (!parameters->count) return KST_OK;
+  /* Like a pass, the sort of one array's tiles reads the side that it does not write. */
+  kst_sort_parameters fresh = *parameters;
+  if (!sorting->segmented) memcpy(fresh.side[!(fresh.passes % 2)], fresh.from, sizeof fresh.from);
+  int kernel = sorting->segmented ? kst_sort_kernel(call, "sort_segments") : merging_kernel(call);
+  KST_TRY(kst_call_launch(call, kernel, fresh.window_count, &fresh, error));
+  parameters->run_tiles = 1;
+  return merge_runs(call, parameters, error);
+}
+
+kst_status kst_merge_pieces(kst_call *call, kst_sort_parameters *parameters, kst_error *error) {
+  parameters->joins = parameters->passes = 1;
+  KST_TRY(prepare(call, parameters, true, error));
+  return merge_runs(call, parameters, error);
+}
+
+kst_sort_method kst_merge_method(const kst_call *call, kst_sort_parameters *parameters) {
+  const kst_sorting *sorting = call->spec->form;
+  /* Merges that share a tile need a spare thread each, and whole segments need room to stick out.
+   */
+  const kst_kernel_tuning *kernel = &call->loaded->tuning.kernels[merging_kernel(call)];
+  uint64_t spare = kst_max(kernel->threads / 32, KST_WAYS / 2);
+  parameters->tile = (int64_t)((kernel->threads - spare) * kernel->items);
+  uint32_t passes = count_passes(call, parameters);
+  /* While there are multiprocessors to spare, shorter tiles take less time and no more passes. */
+  uint64_t tiles = 1;
+  for (uint32_t pass = 0; pass < passes; pass++) tiles *= KST_WAYS;
+  tiles = kst_min(tiles, (uint64_t)call->loaded->multiprocessors * 2);
+  if (passes && tiles && !sorting->segmented)
+    parameters->tile = (int64_t)kst_min(parameters->tile, kst_divide_up(parameters->count, tiles));
+  return (kst_sort_method){sort, find_needs(call, *parameters, passes > 0), passes > 0,
+                           KST_EITHER_SIDE};
+}
+
+kst_needs kst_merge_needs(const kst_call *call, kst_sort_parameters *parameters) {
+  kst_merge_method(call, parameters);
+  return find_needs(call, *parameters, true);
 }

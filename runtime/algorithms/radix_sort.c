@@ -1,8 +1,6 @@
 /* Radix sort's launches: one that counts, and for each digit one sweep for each portion. */
 #include "algorithms/sorting.h"
 
-enum { COUNT = KST_SORT_KERNELS, SWEEP };
-
 enum {
   WARPS = KST_DIGITS / 32,
   MAX_PORTION_TILES = 1 << 15, /* bounds the tallies' memory, and their counts by 2^28 */
@@ -43,35 +41,50 @@ typedef struct ledger {
 } ledger;
 
 static kst_status count_digits(kst_call *call, kst_sort_parameters *parameters, kst_error *error) {
-  const kst_kernel_tuning *kernel = &call->loaded->tuning.kernels[COUNT];
+  int index = kst_sort_kernel(call, "radix_count");
+  const kst_kernel_tuning *kernel = &call->loaded->tuning.kernels[index];
   uint64_t tiles = kst_divide_up(parameters->count, (uint64_t)kernel->threads * kernel->items);
-  uint64_t blocks = kst_max(kst_call_resident_blocks(call, COUNT), tiles / MAX_BLOCK_TILES + 1);
-  return kst_call_launch(call, COUNT, kst_min(tiles, blocks), parameters, error);
+  uint64_t blocks = kst_max(kst_call_resident_blocks(call, index), tiles / MAX_BLOCK_TILES + 1);
+  return kst_call_launch(call, index, kst_min(tiles, blocks), parameters, error);
 }
 
-kst_status kst_radix_sort(kst_call *call, kst_sort_parameters *parameters, kst_error *error) {
-  const kst_sorting *sorting = call->spec->form;
-  const kst_kernel_tuning *kernel = &call->loaded->tuning.kernels[SWEEP];
-  uint64_t tile = kst_min((uint64_t)kernel->threads * kernel->items,
-                          KST_DIGIT_TILE_BYTES / tile_bytes(sorting));
-  /* Portions are equal, so that each launch flips every tally. */
-  uint64_t tiles = kst_divide_up(parameters->count, tile);
-  uint64_t portions =
-      kst_divide_up(tiles, kst_min(MAX_PORTION_TILES, kst_divide_up(call->loaded->chunk, tile)));
-  tiles = kst_divide_up(tiles, portions);
-  uint32_t passes =
-      (uint32_t)kst_divide_up(64 - __builtin_clzll(parameters->key_mask | 1), KST_DIGIT_BITS);
+static uint64_t tile_items(const kst_call *call) {
+  const kst_kernel_tuning *kernel =
+      &call->loaded->tuning.kernels[kst_sort_kernel(call, "radix_sweep")];
+  return kst_min((uint64_t)kernel->threads * kernel->items,
+                 KST_DIGIT_TILE_BYTES / tile_bytes(call->spec->form));
+}
 
-  kst_needs needs = {sizeof(ledger) + tiles * KST_DIGITS * sizeof(uint32_t)};
-  KST_TRY(
-      kst_sort_begin(call, parameters, (kst_sides){passes > 1, (int)(passes % 2)}, needs, error));
-  if (call->extent) return KST_OK;
-  KST_TRY(kst_visit_zero(&call->visit, call->visit.scratch, needs.scratch_bytes, error));
+/* The most tiles that one launch sweeps. */
+static uint64_t portion_tiles(const kst_call *call, const kst_sort_parameters *parameters) {
+  uint64_t items = kst_min(parameters->count, call->loaded->chunk);
+  return kst_min(MAX_PORTION_TILES, kst_divide_up(items, tile_items(call)));
+}
+
+static uint64_t book_bytes(uint64_t tiles) {
+  return sizeof(ledger) + tiles * KST_DIGITS * sizeof(uint32_t);
+}
+
+static uint32_t count_passes(const kst_sort_parameters *parameters) {
+  return (uint32_t)kst_divide_up(64 - __builtin_clzll(parameters->key_mask | 1), KST_DIGIT_BITS);
+}
+
+static kst_status sort(kst_call *call, kst_sort_parameters *parameters, kst_error *error) {
+  if (!parameters->count) return KST_OK;
+  const kst_sorting *sorting = call->spec->form;
+  int kernel = kst_sort_kernel(call, "radix_sweep");
+  /* Portions are equal, so that each launch flips every tally. */
+  uint64_t tile = tile_items(call), tiles = kst_divide_up(parameters->count, tile);
+  uint64_t portions = kst_divide_up(tiles, portion_tiles(call, parameters));
+  tiles = kst_divide_up(tiles, portions);
+  uint32_t passes = count_passes(parameters);
+
+  KST_TRY(kst_visit_zero(&call->visit, call->visit.scratch, book_bytes(tiles), error));
   ledger *books = (ledger *)call->visit.scratch;
   kst_sort_parameters sweep = *parameters;
   sweep.passes = passes;
   /* Reading further back saves waiting, and costs bandwidth where that is the limit. */
-  bool brief = tiles < 4 * kst_call_resident_blocks(call, SWEEP);
+  bool brief = tiles < 4 * kst_call_resident_blocks(call, kernel);
   sweep.reach =
       brief ? KST_MOST_REACH : (uint32_t)kst_items_within(8, moved_bytes(sorting), KST_MOST_REACH);
   sweep.starts = books->starts[0];
@@ -91,12 +104,18 @@ kst_status kst_radix_sort(kst_call *call, kst_sort_parameters *parameters, kst_e
         sweep.starts = portion ? sweep.next_starts : books->starts[pass];
         sweep.next_starts = books->carried[portion % 2];
         sweep.parity ^= 1;
-        KST_TRY(kst_call_launch(call, SWEEP, tiles, &sweep, error));
+        KST_TRY(kst_call_launch(call, kernel, tiles, &sweep, error));
       }
     }
     from = to;
     sweep.key_shift += KST_DIGIT_BITS;
     sweep.key_mask >>= KST_DIGIT_BITS;
   }
-  return kst_sort_end(call, parameters, error);
+  return KST_OK;
+}
+
+kst_sort_method kst_radix_method(const kst_call *call, const kst_sort_parameters *parameters) {
+  uint64_t bytes = parameters->count ? book_bytes(portion_tiles(call, parameters)) : 0;
+  uint32_t passes = count_passes(parameters);
+  return (kst_sort_method){sort, {bytes}, passes > 1, (int)(passes % 2)};
 }

@@ -3,6 +3,8 @@
 
 #include "spec/structs.h"
 
+enum { MOST_RANKED_RANGES = 512 };
+
 static kst_status declare_order(kst_spec *spec, kst_node *root, kst_error *error) {
   kst_sorting *self = spec->form;
   KST_TRY(kst_spec_add_input(spec, root, "input", &self->inputs[0], error));
@@ -24,6 +26,8 @@ static kst_status declare_order(kst_spec *spec, kst_node *root, kst_error *error
   kst_order order = {0};
   KST_TRY(kst_order_declare(spec, root, self->key, &order, error));
   self->radix = !order.less && !self->segmented;
+  /* Ranks take every item's key, and users' code must not see items outside the segments. */
+  self->ranks = self->radix || (!order.less && !key);
   return KST_OK;
 }
 
@@ -33,12 +37,21 @@ static kst_status add_output(kst_spec *spec, kst_node *root, const char *name, c
   return kst_spec_add_output(spec, name, sent, sent, output, error);
 }
 
+static bool takes_items_as_they_are(const kst_iterator *output, const kst_iterator *input) {
+  return !output || (input && output->kind == KST_ARRAY && output->type == input->type);
+}
+
 static kst_status finish_declaring(kst_spec *spec, kst_error *error) {
   kst_sorting *self = spec->form;
   spec->template_name = self->segmented ? "segmented_sort.cuh"
                         : self->radix   ? "radix_sort.cuh"
                                         : "merge_sort.cuh";
-  const kst_role roles[] = {{"carried", KST_ROLE_TYPE, true, .type = self->carried},
+  for (int i = 0; i < 2; i++)
+    self->pieces |= !takes_items_as_they_are(self->outputs[i], self->inputs[i]);
+  bool takes_bits = self->radix && kst_type_is_integer(self->key);
+  const kst_role roles[] = {{"pieces", KST_ROLE_FLAG, true, .flag = self->pieces},
+                            {"takes_bits", KST_ROLE_FLAG, true, .flag = takes_bits},
+                            {"carried", KST_ROLE_TYPE, true, .type = self->carried},
                             {"positions", KST_ROLE_FLAG, true, .flag = self->positions},
                             {"radix", KST_ROLE_FLAG, true, .flag = self->radix},
                             {"segmented", KST_ROLE_FLAG, true, .flag = self->segmented},
@@ -46,7 +59,7 @@ static kst_status finish_declaring(kst_spec *spec, kst_error *error) {
                             {"values_output", KST_ROLE_ITERATOR}};
   for (size_t i = 0; i < KST_COUNT(roles) - (self->inputs[1] ? 2 : 0); i++)
     KST_TRY(kst_spec_add_role(spec, roles[i], error));
-  if (!self->radix || !kst_type_is_integer(self->key)) return KST_OK;
+  if (!takes_bits) return KST_OK;
   KST_TRY(kst_spec_add_number(spec, "begin_bit", false, &self->begin_bit, error));
   return kst_spec_add_number(spec, "end_bit", false, &self->end_bit, error);
 }
@@ -79,19 +92,27 @@ static kst_status declare_segmented_sort(kst_spec *spec, kst_node *root, kst_err
   kst_sorting *self = spec->form;
   self->segmented = true;
   KST_TRY(declare_sort(spec, root, error));
-  KST_TRY(kst_spec_add_positions(spec, root, "offsets", &self->offsets, error));
-  if (self->offsets) return KST_OK;
+  KST_TRY(kst_spec_add_segments(spec, root, &self->offsets, &self->begin, &self->end, error));
+  if (self->offsets || self->begin) return KST_OK;
   KST_TRY(kst_spec_add_number(spec, "length", true, &self->length, error));
   return kst_spec_add_number(spec, "segments", false, &self->segments, error);
 }
 
 static void tune(const kst_spec *spec, const kst_traits *traits, kst_tuning *tuning) {
   const kst_sorting *self = spec->form;
-  int items = kst_items_within(32, kst_sort_widest(self), 4);
-  size_t registers = 48 + kst_sort_widest(self) / 2;
-  kst_tuning_add(tuning, traits, (kst_appetite){"sort_stage", 256, items, registers});
-  kst_tuning_add(tuning, traits, (kst_appetite){"sort_deliver", 256, items, registers});
-  kst_merge_sort_tune(self, traits, tuning);
+  /* Merge sort hardly ever copies plain arrays, so that kernel is kept short. */
+  bool rare = !self->radix && !self->segmented && !self->pieces &&
+              self->inputs[0]->kind == KST_ARRAY &&
+              (!self->inputs[1] || self->inputs[1]->kind == KST_ARRAY);
+  size_t widest = kst_sort_widest(self);
+  kst_tuning_add(tuning, traits,
+                 (kst_appetite){"sort_copy", 256, kst_items_within(32, widest, rare ? 1 : 4),
+                                56 + widest / 2});
+  if (self->ranks)
+    kst_tuning_add(tuning, traits,
+                   (kst_appetite){self->radix ? "rank_all" : "rank_segments", 512, 1,
+                                  48 + widest / 4, .block_bytes = KST_RANK_BYTES});
+  if (!self->radix || self->pieces) kst_merge_sort_tune(self, traits, tuning);
   if (self->radix) kst_radix_sort_tune(self, traits, tuning);
 }
 
@@ -122,6 +143,8 @@ static kst_status count_offsets(kst_call *call, kst_sort_parameters *parameters,
   uint64_t count = 0;
   if (self->offsets) {
     KST_TRY(kst_call_length(call, self->offsets, &count, error));
+  } else if (self->begin) {
+    KST_TRY(kst_call_count_ranges(call, self->begin, self->end, &count, error));
   } else {
     KST_TRY(
         kst_call_count_fixed(call, self->length, self->segments, parameters->count, &count, error));
@@ -147,16 +170,33 @@ static kst_status read_bits(const kst_call *call, kst_sort_parameters *parameter
   return KST_OK;
 }
 
+static kst_status sort_by_ranks(kst_call *call, kst_sort_parameters *parameters, kst_error *error) {
+  const kst_sorting *self = call->spec->form;
+  return kst_sort_launch(call, self->radix ? "rank_all" : "rank_segments", 32 * parameters->count,
+                         parameters, error);
+}
+
+/* Every item looks through all the begins and ends, and those few warps check all the offsets. */
+static bool is_few(const kst_sorting *self, const kst_sort_parameters *parameters) {
+  uint64_t count = (uint64_t)parameters->count, offsets = (uint64_t)parameters->offset_count;
+  return self->ranks && count && count <= KST_RANK_BYTES / kst_max(self->key->size, 4) &&
+         offsets <= (self->begin ? MOST_RANKED_RANGES : 256 * count);
+}
+
 static kst_status run(kst_call *call, kst_error *error) {
   const kst_sorting *self = call->spec->form;
   uint64_t count = 0;
   KST_TRY(count_items(call, &count, error));
   KST_TRY(kst_call_check_overlap(call, true, error));
-  kst_sort_parameters parameters = {.count = (int64_t)count};
+  kst_sort_parameters parameters = {
+      .count = (int64_t)count, .total = (int64_t)count, .key_mask = UINT64_MAX};
   if (self->segmented) KST_TRY(count_offsets(call, &parameters, error));
   if (self->radix) KST_TRY(read_bits(call, &parameters, error));
-  bool sweeps = self->radix && count > kst_merge_sort_tile(call);
-  return (sweeps ? kst_radix_sort : kst_merge_sort)(call, &parameters, error);
+  kst_sort_method method = {sort_by_ranks, .start = 1};
+  if (!is_few(self, &parameters))
+    method =
+        self->radix ? kst_radix_method(call, &parameters) : kst_merge_method(call, &parameters);
+  return kst_sort_columns(call, &parameters, method, error);
 }
 
 const kst_algorithm kst_sort_algorithm = {

@@ -1,15 +1,18 @@
 /* Where a sort keeps its columns. An output array is one of the two sides wherever it can be, so
- * that scratch holds only the other. */
-#include <string.h>
-
+ * that scratch holds only the other. Where it cannot be, the sort goes in pieces. */
 #include "algorithms/sorting.h"
 
-enum { ALIGNMENT = 256 };
+enum {
+  ALIGNMENT = 256,
+  /* Pieces halve, and each is sorted with the room of those to come. The last needs its own. */
+  PIECE_UNITS = (1 << KST_WAYS) - 1,
+  SMALL_BYTES = 32 << 20 /* of scratch, which are not worth the launches of pieces */
+};
 
 typedef struct layout {
   kst_call *call;
   kst_sort_parameters *parameters;
-  kst_sides sides;
+  kst_sort_method method;
   bool tangled;     /* an output overwrites an input that is not its own column */
   uint64_t scratch; /* the next free address */
   uint64_t lent[2]; /* bytes of each output */
@@ -50,7 +53,7 @@ static bool is_own_column(const layout *self, const kst_slot *output, const kst_
 }
 
 /* Arrays that overlap at all have passed the check for work in place, and so start together. */
-static kst_status find_tangles(layout *self, kst_error *error) {
+static bool is_tangled(const layout *self) {
   const kst_spec *spec = self->call->spec;
   for (size_t i = 0; i < spec->slot_count; i++) {
     const kst_slot *output = spec->slots[i];
@@ -59,20 +62,21 @@ static kst_status find_tangles(layout *self, kst_error *error) {
       if (input->parameter.kind != KST_INPUT_ARRAY) continue;
       const kst_array_slot *written = kst_call_slot(self->call, output->at);
       const kst_array_slot *read = kst_call_slot(self->call, input->at);
-      if (written->address != read->address || !written->count || !read->count) continue;
-      if (!strncmp(input->parameter.name, "offsets", strlen("offsets")))
-        return kst_fail_at(error, KST_INVALID, output->parameter.name,
-                           "overlaps %s; give it memory of its own", input->parameter.name);
-      self->tangled |= !is_own_column(self, output, input);
+      if (written->address == read->address && written->count && read->count &&
+          !is_own_column(self, output, input))
+        return true;
     }
   }
-  return KST_OK;
+  return false;
 }
 
-static kst_column take_scratch(layout *self, const kst_type *type) {
-  kst_column column = {(char *)self->scratch, (int32_t)type->size};
-  self->scratch += kst_divide_up(self->parameters->count * type->size, ALIGNMENT) * ALIGNMENT;
-  return column;
+static uint64_t align(uint64_t bytes) { return kst_divide_up(bytes, ALIGNMENT) * ALIGNMENT; }
+
+static kst_column take_scratch(layout *self, int column, uint64_t count) {
+  size_t size = column_type(self->call->spec->form, column)->size;
+  kst_column taken = {(char *)self->scratch, (int32_t)size};
+  self->scratch += align(count * size);
+  return taken;
 }
 
 /* An output of another type still has bytes, which are free until it is delivered to. */
@@ -105,7 +109,7 @@ static void place_column(layout *self, int column, unsigned *staged, unsigned *d
   bool direct = as_side(self->call, parameters, column, &own);
 
   /* Tangled inputs are staged in scratch; a column sorted in place starts on its output's side. */
-  int start = self->sides.start, own_side = direct ? 0 : 1;
+  int start = self->method.start, own_side = direct ? 0 : 1;
   if (start == KST_EITHER_SIDE)
     start = self->tangled && direct;
   else if (stages && self->tangled)
@@ -115,55 +119,124 @@ static void place_column(layout *self, int column, unsigned *staged, unsigned *d
 
   for (int side = 0; side < 2; side++) {
     kst_column *place = &parameters->side[side][column];
-    if (side && !self->sides.both && !(stages && start)) continue;
+    if (side && !self->method.both && !(stages && start)) continue;
     if (side == own_side && direct)
       *place = own;
     else if (!side || !own_side || !borrow(self, column, place))
-      *place = take_scratch(self, column_type(sorting, column));
+      *place = take_scratch(self, column, parameters->count);
   }
   if (stages) *from = parameters->side[start][column];
-  *staged |= (unsigned)stages << column;
-  if (sorting->outputs[column > 0] && (!direct || own_side)) *delivered |= 1U << column;
+  if (stages) *staged |= column ? KST_STAGE_VALUES : KST_STAGE_ITEMS;
+  if (sorting->outputs[column > 0] && (!direct || own_side))
+    *delivered |= column ? KST_DELIVER_VALUES : KST_DELIVER_ITEMS;
 }
 
-static kst_status copy(kst_call *call, int kernel, kst_sort_parameters *parameters,
-                       kst_error *error) {
+kst_status kst_sort_launch(kst_call *call, const char *name, uint64_t count,
+                           kst_sort_parameters *parameters, kst_error *error) {
+  int kernel = kst_sort_kernel(call, name);
   const kst_kernel_tuning *shape = &call->loaded->tuning.kernels[kernel];
-  uint64_t blocks = kst_divide_up(parameters->count, (uint64_t)shape->threads * shape->items);
-  return parameters->copied && blocks ? kst_call_launch(call, kernel, blocks, parameters, error)
-                                      : KST_OK;
+  uint64_t blocks = kst_divide_up(count, (uint64_t)shape->threads * shape->items);
+  return blocks ? kst_call_launch(call, kernel, blocks, parameters, error) : KST_OK;
 }
 
-kst_status kst_sort_begin(kst_call *call, kst_sort_parameters *parameters, kst_sides sides,
-                          kst_needs needs, kst_error *error) {
+static kst_status copy(kst_call *call, kst_sort_parameters *parameters, unsigned copied,
+                       kst_error *error) {
+  parameters->copied = copied;
+  return copied ? kst_sort_launch(call, "sort_copy", parameters->count, parameters, error) : KST_OK;
+}
+
+/* Places every column in scratch that starts at `start`, and gives its bytes. */
+static uint64_t place_columns(layout *self, uint64_t start, unsigned *staged, unsigned *delivered) {
+  self->scratch = start + align(self->method.needs.scratch_bytes);
+  self->lent[0] = self->lent[1] = 0;
+  for (int column = 0; column < (int)self->parameters->columns; column++)
+    place_column(self, column, staged, delivered);
+  return self->scratch - start;
+}
+
+static kst_column moved_on(kst_column column, int64_t items) {
+  column.address = (char *)((uintptr_t)column.address + items * column.stride);
+  return column;
+}
+
+/* Sorts `length` items from `base`, or as many as there are, to the same place on side 0. */
+static kst_status sort_piece(const layout *self, int64_t base, int64_t length, kst_error *error) {
+  const kst_sorting *sorting = self->call->spec->form;
+  kst_sort_parameters piece = *self->parameters;
+  piece.base = base;
+  piece.count = (int64_t)kst_min(length, piece.total - base);
+  unsigned staged = 0;
+  for (int column = 0; column < (int)piece.columns; column++) {
+    piece.side[0][column] = moved_on(piece.side[0][column], base);
+    piece.side[1][column] = moved_on(piece.side[0][column], length);
+    kst_column *from = &piece.from[column];
+    if (sorting->positions && column) continue;
+    if (as_column(self->call, sorting->inputs[column], from)) {
+      *from = moved_on(*from, base);
+    } else {
+      *from = piece.side[self->method.start == 1][column];
+      staged |= column ? KST_STAGE_VALUES : KST_STAGE_ITEMS;
+    }
+  }
+  KST_TRY(copy(self->call, &piece, staged, error));
+  return self->method.sort(self->call, &piece, error);
+}
+
+/* The outputs are only written, by one last merge, after all the inputs are read. */
+static kst_status sort_in_pieces(layout *self, kst_error *error) {
+  kst_call *call = self->call;
+  kst_sort_parameters *parameters = self->parameters;
+  kst_needs needs = kst_merge_needs(call, parameters);
+  uint64_t tables = align(kst_max(needs.scratch_bytes, self->method.needs.scratch_bytes));
+  uint64_t unit = kst_divide_up(parameters->count, PIECE_UNITS * parameters->tile);
+  /* Once for the size, and once for the addresses. */
+  for (int reserved = 0; reserved < 2; reserved++) {
+    self->scratch = tables + (reserved ? call->visit.scratch : 0);
+    for (int column = 0; column < (int)parameters->columns; column++)
+      parameters->side[0][column] =
+          take_scratch(self, column, (PIECE_UNITS + 1) * unit * parameters->tile);
+    needs.scratch_bytes = self->scratch;
+    if (!reserved) KST_TRY(kst_call_reserve(call, needs, error));
+    if (call->extent) return KST_OK;
+  }
+  int64_t tiles = (int64_t)unit << (KST_WAYS - 1), length = tiles * parameters->tile;
+  for (int64_t base = 0; base < parameters->total; base += length, length /= 2)
+    KST_TRY(sort_piece(self, base, length, error));
+  parameters->run_tiles = tiles;
+  return kst_merge_pieces(call, parameters, error);
+}
+
+/* The most scratch that the columns may take whole. argsort's data is its items and its output. */
+static uint64_t allowance(const kst_call *call, const kst_sort_parameters *parameters) {
   const kst_sorting *sorting = call->spec->form;
-  /* A small chunk splits positions early, as it does all other work. */
+  uint64_t carried = sorting->carried ? (parameters->columns - 1) * sorting->carried->size : 0;
+  if (sorting->positions) carried = kst_max(carried, sorting->outputs[1]->type->size);
+  uint64_t bytes = parameters->count * (sorting->inputs[0]->type->size + carried);
+  /* A small chunk makes pieces early, as it does all other work. */
+  return bytes + bytes / PIECE_UNITS + kst_min(SMALL_BYTES, call->loaded->chunk);
+}
+
+kst_status kst_sort_columns(kst_call *call, kst_sort_parameters *parameters, kst_sort_method method,
+                            kst_error *error) {
+  const kst_sorting *sorting = call->spec->form;
+  /* A small chunk splits positions early too. */
   uint32_t bits = (uint32_t)kst_min(32, 65 - __builtin_clzll(call->loaded->chunk));
   bool split = sorting->positions && parameters->count > 1LL << bits;
   parameters->columns = 1 + !!sorting->carried + split;
   parameters->from[1].mask = UINT32_MAX >> (32 - bits);
   parameters->from[2] = (kst_column){.shift = bits, .mask = UINT32_MAX};
 
-  layout self = {call, parameters, sides};
-  KST_TRY(find_tangles(&self, error));
-  uint64_t own_bytes = kst_divide_up(needs.scratch_bytes, ALIGNMENT) * ALIGNMENT;
+  layout self = {call, parameters, method};
+  self.tangled = is_tangled(&self);
   unsigned staged = 0, delivered = 0;
-  /* Once for the size, and once for the addresses. */
-  for (int reserved = 0; reserved < 2; reserved++) {
-    self.scratch = own_bytes + (reserved ? call->visit.scratch : 0);
-    self.lent[0] = self.lent[1] = 0;
-    for (int column = 0; column < (int)parameters->columns; column++)
-      place_column(&self, column, &staged, &delivered);
-    needs.scratch_bytes = self.scratch;
-    if (!reserved) KST_TRY(kst_call_reserve(call, needs, error));
-    if (call->extent) return KST_OK;
-  }
-  parameters->copied = staged;
-  KST_TRY(copy(call, KST_SORT_STAGE, parameters, error));
-  parameters->copied = delivered;
-  return KST_OK;
-}
-
-kst_status kst_sort_end(kst_call *call, kst_sort_parameters *parameters, kst_error *error) {
-  return copy(call, KST_SORT_DELIVER, parameters, error);
+  kst_needs needs = {place_columns(&self, 0, &staged, &delivered), method.needs.counters};
+  if (sorting->pieces &&
+      needs.scratch_bytes - align(method.needs.scratch_bytes) > allowance(call, parameters))
+    return sort_in_pieces(&self, error);
+  KST_TRY(kst_call_reserve(call, needs, error));
+  if (call->extent) return KST_OK;
+  place_columns(&self, call->visit.scratch, &staged, &delivered);
+  KST_TRY(copy(call, parameters, staged, error));
+  KST_TRY(method.sort(call, parameters, error));
+  return copy(call, parameters, delivered, error);
 }

@@ -2,6 +2,8 @@
 #ifndef KST_ALGORITHMS_SORTING_H
 #define KST_ALGORITHMS_SORTING_H
 
+#include <string.h>
+
 #include "algorithms/call.h"
 #include "algorithms/order.h"
 #include "templates/sort.h"
@@ -12,27 +14,35 @@ typedef struct kst_sorting {
   const kst_type *key, *carried; /* `carried` is NULL for items alone */
   bool positions;                /* what is carried is each item's position */
   bool keyed, radix, segmented;
-  const kst_iterator *offsets;
+  bool ranks;  /* a few items can be sorted by their ranks */
+  bool pieces; /* an output may be no side, so that the sort must be able to go in pieces */
+  const kst_iterator *offsets, *begin, *end;
   const kst_slot *length, *segments, *begin_bit, *end_bit;
 } kst_sorting;
 
-/* Every sort's first kernels. Each method's own follow. */
-enum { KST_SORT_STAGE, KST_SORT_DELIVER, KST_SORT_TILES, KST_SORT_KERNELS };
-
-/* How a method's passes use the two sides. */
-typedef struct kst_sides {
-  bool both;
-  int start; /* the only one on which the first pass may find the items, or KST_EITHER_SIDE */
-} kst_sides;
+/* How one method sorts the columns of a call, or of a piece of it, from `from` to side 0. */
+typedef struct kst_sort_method {
+  kst_status (*sort)(kst_call *call, kst_sort_parameters *parameters, kst_error *error);
+  kst_needs needs; /* at the start of scratch */
+  bool both;       /* sides are used */
+  int start; /* the only side on which the first pass may find the items, or KST_EITHER_SIDE */
+} kst_sort_method;
 enum { KST_EITHER_SIDE = -1 };
 
-/* Gives each column its two sides, reserves them after the method's own `needs`, and stages the
- * inputs. After it, a call that only measures, or has no items, must return. */
-kst_status kst_sort_begin(kst_call *call, kst_sort_parameters *parameters, kst_sides sides,
-                          kst_needs needs, kst_error *error);
+/* Finds room for the columns, and takes them from the inputs through the method to the outputs. */
+kst_status kst_sort_columns(kst_call *call, kst_sort_parameters *parameters, kst_sort_method method,
+                            kst_error *error);
 
-/* Delivers side 0 to the outputs that are not that side. */
-kst_status kst_sort_end(kst_call *call, kst_sort_parameters *parameters, kst_error *error);
+/* Which kernels a sort has depends on its spec, so they go by name. */
+static inline int kst_sort_kernel(const kst_call *call, const char *name) {
+  int kernel = 0;
+  while (strcmp(call->loaded->tuning.kernels[kernel].name, name) != 0) kernel++;
+  return kernel;
+}
+
+/* Launches enough blocks for `count` of whatever a thread takes its items of. */
+kst_status kst_sort_launch(kst_call *call, const char *name, uint64_t count,
+                           kst_sort_parameters *parameters, kst_error *error);
 
 /* The bytes of the widest column, which the analyser can see to be at least 1. */
 static inline size_t kst_sort_widest(const kst_sorting *sorting) {
@@ -40,14 +50,19 @@ static inline size_t kst_sort_widest(const kst_sorting *sorting) {
                  sorting->carried ? sorting->carried->size : 1);
 }
 
-/* Adds the kernel KST_SORT_TILES, and unless the sort is by radix, those that merge tiles. */
-void kst_merge_sort_tune(const kst_sorting *sorting, const kst_traits *traits, kst_tuning *tuning);
 void kst_radix_sort_tune(const kst_sorting *sorting, const kst_traits *traits, kst_tuning *tuning);
+void kst_merge_sort_tune(const kst_sorting *sorting, const kst_traits *traits, kst_tuning *tuning);
 
-/* The most items that merge sort takes in one launch. */
-uint64_t kst_merge_sort_tile(const kst_call *call);
+kst_sort_method kst_radix_method(const kst_call *call, const kst_sort_parameters *parameters);
 
-kst_status kst_merge_sort(kst_call *call, kst_sort_parameters *parameters, kst_error *error);
-kst_status kst_radix_sort(kst_call *call, kst_sort_parameters *parameters, kst_error *error);
+/* For one array or for segments. It chooses the parameters' tile. */
+kst_sort_method kst_merge_method(const kst_call *call, kst_sort_parameters *parameters);
+
+/* Chooses the tile likewise, and gives what kst_merge_pieces needs. */
+kst_needs kst_merge_needs(const kst_call *call, kst_sort_parameters *parameters);
+
+/* Merges KST_WAYS sorted pieces on side 0 into the outputs. The first has `run_tiles` tiles, and
+ * each other half as many as the one before. */
+kst_status kst_merge_pieces(kst_call *call, kst_sort_parameters *parameters, kst_error *error);
 
 #endif

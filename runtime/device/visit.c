@@ -12,6 +12,8 @@ static const char *describe_fault(uint32_t fault) {
     return "offsets that decrease; sort them, or give `begin` and `end`";
   case KST_FAULT_OFFSETS_OUTSIDE:
     return "offsets outside the input; each must lie between 0 and the input's count";
+  case KST_FAULT_SEGMENTS_OVERLAP:
+    return "segments that overlap; a sort needs each item to lie in one at most";
   case KST_FAULT_INDEX_OUTSIDE:
     return "a gather or scatter index out of range; each must be at least 0 and below the count";
   case KST_FAULT_EDGES_DECREASE: return "edges of bins that decrease or are NaN; sort them";

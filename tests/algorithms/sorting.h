@@ -8,6 +8,8 @@
   { "algorithm", "sort" }
 #define SEGMENTED                                                                                  \
   {"algorithm", "segmented_sort"}, { "offsets", "int32" }
+#define RANGES                                                                                     \
+  {"algorithm", "segmented_sort"}, {"begin", "int32"}, { "end", "int32" }
 #define FLOATS                                                                                     \
   { "input", "float32" }
 #define LESS                                                                                       \

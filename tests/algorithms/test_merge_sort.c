@@ -55,6 +55,12 @@ static void segments_of_one_length_are_sorted(void **state) {
                BY_LENGTH, BYTES, 14);
 }
 
+static void segments_by_begin_and_end_are_sorted_in_any_order_and_gaps_copied(void **state) {
+  check_sorter(test_stream, &(sorter){"float32", 4, float_up, "uint8", 1}, BY_RANGES, BYTES / 4,
+               36);
+  check_sorter(test_stream, &pages, BY_RANGES, BYTES, 18);
+}
+
 static void the_traits_of_sm_62_give_the_same_results(void **state) {
   if (on_gpu()) skip();
   check_sorter(make_stream(make_library(SETTINGS({"device", "sim:sm_62"}, {"sim_seed", "62"}))),
@@ -62,10 +68,12 @@ static void the_traits_of_sm_62_give_the_same_results(void **state) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {device_test(a_comparator_gives_the_stable_order),
-                                     device_test(argsort_reverses_a_comparator_and_stays_stable),
-                                     device_test(each_segment_is_sorted_and_the_rest_copied),
-                                     device_test(segments_of_one_length_are_sorted),
-                                     device_test(the_traits_of_sm_62_give_the_same_results)};
+  const struct CMUnitTest tests[] = {
+      device_test(a_comparator_gives_the_stable_order),
+      device_test(argsort_reverses_a_comparator_and_stays_stable),
+      device_test(each_segment_is_sorted_and_the_rest_copied),
+      device_test(segments_of_one_length_are_sorted),
+      device_test(segments_by_begin_and_end_are_sorted_in_any_order_and_gaps_copied),
+      device_test(the_traits_of_sm_62_give_the_same_results)};
   return run_device_tests(tests);
 }

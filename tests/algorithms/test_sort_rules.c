@@ -85,7 +85,11 @@ static void arrays_may_trade_places_or_change_type(void **state) {
 /* NaN under `<` is the usual mistake. When `wild`, the comparator contradicts itself freely. */
 static void a_comparator_that_is_no_order_loses_no_item(void **state) {
   const int32_t offsets[] = {0, 5, 700, 20000, MANY};
-  for (int trial = 0; trial < 4; trial++) {
+  kst_stream *chunked = make_stream(make_library(SETTINGS({"chunk", "20000"})));
+  for (int trial = 0; trial < 8; trial++) {
+    /* An output that is reversed twice cannot hold items, so the later trials go in pieces. */
+    const char *name = trial < 4 ? "output" : "output.reverse.reverse";
+    kst_stream *stream = trial < 4 ? test_stream : chunked;
     float *keys = shuffled(77);
     for (int i = 0; i < MANY; i += 13) keys[i] = NAN;
     void *output = device_output(BYTES), *positions = device_output(BYTES);
@@ -95,13 +99,16 @@ static void a_comparator_that_is_no_order_loses_no_item(void **state) {
         {"less.expr", "wild ? kst_bit_cast<uint32>(a * 0.37f + b) % 3 : a < b"},
         {"less.state.wild", "bool"},
         {"values.counting", "int32"},
+        {name, "float32"},
         {"offsets", "int32"}};
     const kst_argument arguments[] = {{"input", "float32", upload(keys, BYTES), MANY},
-                                      {"output", "float32", output, MANY},
+                                      {name, "float32", output, MANY},
                                       {"values_output", "int32", positions, MANY},
-                                      {"less.state.wild", "bool", &(bool){trial / 2}},
+                                      {"less.state.wild", "bool", &(bool){trial & 2}},
                                       {"offsets", "int32", upload(offsets, sizeof offsets), 5}};
-    run(make_plan(test_stream, settings, 5 + trial % 2), arguments, 4 + trial % 2);
+    assert_ok(kst_run(make_plan(stream, settings, 6 + trial % 2), stream, arguments, 4 + trial % 2,
+                      &error));
+    assert_ok(kst_stream_synchronize(stream, &error));
     const float *sorted = download(output, BYTES);
     const int32_t *from = download(positions, BYTES);
     bool *seen = host_array(MANY);
@@ -123,18 +130,20 @@ static void users_code_sees_only_items(void **state) {
                                   {"key.state.strays.array", "int32"},
                                   SORT};
   const kst_setting segmented[] = {settings[0], settings[1], settings[2], SEGMENTED};
-  kst_plan *plans[] = {make_plan(test_stream, settings, 4), make_plan(test_stream, segmented, 5)};
+  const kst_setting merged[] = {settings[0], settings[1], settings[2], SORT, LESS};
+  kst_plan *plans[] = {make_plan(test_stream, settings, 4), make_plan(test_stream, merged, 5),
+                       make_plan(test_stream, segmented, 5)};
   float *keys = shuffled(77);
   for (int i = 0; i < MANY; i++) keys[i]++;
   void *input = upload(keys, BYTES), *output = device_output(BYTES), *strays = upload(&(int){0}, 4);
   const int32_t counts[] = {1, 31, 33, 1025, MANY};
-  for (size_t trial = 0; trial < 2 * KST_COUNT(counts); trial++) {
-    int32_t count = counts[trial / 2], offsets[] = {0, count / 9, count};
+  for (size_t trial = 0; trial < METHODS * KST_COUNT(counts); trial++) {
+    int32_t count = counts[trial / METHODS], offsets[] = {0, count / 9, count};
     const kst_argument arguments[] = {{"input", "float32", input, count},
                                       {"output", "float32", output, count},
                                       {"key.state.strays", "int32", strays, 1},
                                       {"offsets", "int32", upload(offsets, 12), 3}};
-    run(plans[trial % 2], arguments, 3 + trial % 2);
+    run(plans[trial % METHODS], arguments, 3 + trial % METHODS / 2);
   }
   assert_device_equal(strays, int, 0);
 }

@@ -1,24 +1,82 @@
-/* Sorts as runs: segments, scratch, graphs, and bad input. */
-#include <stdlib.h>
-#include <string.h>
-
+/* Sorts as runs: segments, graphs, and bad input. */
 #include "sorting.h"
 #include "support/graph.h"
 
 static void bad_offsets_are_reported_and_stay_inside_the_arrays(void **state) {
   kst_plan *plan = make_plan(test_stream, SETTINGS(SEGMENTED, FLOATS));
   void *input = upload(shuffled(77), BYTES), *output = device_output(BYTES);
-  for (uint64_t trial = 0, seed = 1; trial < 12; trial++) {
+  for (uint64_t trial = 0, seed = 1; trial < 16; trial++) {
+    uint64_t items = trial < 12 ? MANY : 500;
     int32_t offsets[300] = {0}, count = 3 + (int32_t)random_below(&seed, trial % 3 ? 9 : 297);
-    for (int i = 0; i < count; i++) offsets[i] = (int32_t)random_below(&seed, MANY + 1);
+    for (int i = 0; i < count; i++) offsets[i] = (int32_t)random_below(&seed, items + 1);
     offsets[1] = trial % 2 ? offsets[2] + 1 : trial % 4 ? INT32_MAX : INT32_MIN;
-    run(plan, ARGUMENTS({"input", "float32", input, MANY}, {"output", "float32", output, MANY},
+    run(plan, ARGUMENTS({"input", "float32", input, items}, {"output", "float32", output, items},
                         {"offsets", "int32", upload(offsets, 4 * (size_t)count), count}));
     assert_fails(kst_stream_synchronize(test_stream, &error), KST_FAULT, "offsets");
   }
   run(plan, ARGUMENTS({"input", "float32", input, MANY}, {"output", "float32", output, MANY},
                       {"offsets", "int32", upload((int32_t[]){0, MANY}, 8), 2}));
   assert_counts_up(output);
+}
+
+enum { RANGE_COUNT = 6 };
+
+static const char *find_flaw(const int32_t *begin, const int32_t *end, int32_t items) {
+  const char *flaw = NULL;
+  for (int i = 0; i < RANGE_COUNT; i++) {
+    if (begin[i] >= end[i]) continue;
+    if (begin[i] < 0 || end[i] > items) return "an earlier run";
+    for (int k = 0; k < i; k++)
+      if (end[i] - begin[i] > 1 && end[k] - begin[k] > 1 && begin[i] < end[k] &&
+          begin[k] < end[i] && (begin[i] != begin[k] || end[i] != end[k]))
+        flaw = "segments that overlap";
+  }
+  return flaw;
+}
+
+/* Segments end near each other and near windows' edges, and one end is then moved. */
+static void just_the_segments_that_overlap_or_leave_the_input_are_reported(void **state) {
+  kst_plan *plan = make_plan(test_stream, SETTINGS(RANGES, FLOATS));
+  void *input = upload(shuffled(1), BYTES), *output = device_output(BYTES);
+  int flawed = 0, trials = 120;
+  for (uint64_t trial = 0, seed = 1; trial < (uint64_t)trials; trial++) {
+    const int32_t items = trial % 4 ? 13000 : 130, step = trial % 4 ? 4216 / 2 : 20;
+    int32_t edges[RANGE_COUNT + 1] = {0}, begin[RANGE_COUNT], end[RANGE_COUNT];
+    for (int i = 0; i < RANGE_COUNT; i++) {
+      edges[i + 1] =
+          edges[i] + (int32_t)(random_below(&seed, 2) ? random_below(&seed, 3)
+                                                      : step * (1 + random_below(&seed, 3)));
+      if (edges[i + 1] > items) edges[i + 1] = items;
+      begin[i] = edges[i], end[i] = edges[i + 1];
+    }
+    (trial % 3 ? end : begin)[random_below(&seed, RANGE_COUNT)] =
+        edges[random_below(&seed, RANGE_COUNT + 1)] + (int32_t)random_below(&seed, 3) - 1;
+    run(plan, ARGUMENTS({"input", "float32", input, items}, {"output", "float32", output, items},
+                        {"begin", "int32", upload(begin, sizeof begin), RANGE_COUNT},
+                        {"end", "int32", upload(end, sizeof end), RANGE_COUNT}));
+    const char *flaw = find_flaw(begin, end, items);
+    if (flaw)
+      assert_fails(kst_stream_synchronize(test_stream, &error), KST_FAULT, flaw);
+    else
+      assert_ok(kst_stream_synchronize(test_stream, &error));
+    flawed += flaw != NULL;
+  }
+  assert_in_range(flawed, trials / 5, trials * 4 / 5);
+}
+
+static void a_crowd_of_empty_segments_hides_no_other(void **state) {
+  enum { CROWD = 80000 };
+  int32_t *offsets = host_array(4 * CROWD + 4);
+  float *keys = host_array(BYTES);
+  for (int i = 1; i <= CROWD; i++) offsets[i] = i < CROWD ? i / 1000 * 7 : MANY;
+  for (int i = 0; i < CROWD; i++)
+    for (int k = offsets[i]; k < offsets[i + 1]; k++)
+      keys[k] = (float)(offsets[i] + offsets[i + 1] - 1 - k);
+  void *items = upload(keys, BYTES);
+  run(plan_for(2, test_stream),
+      ARGUMENTS({"input", "float32", items, MANY}, {"output", "float32", items, MANY},
+                {"offsets", "int32", upload(offsets, 4 * CROWD + 4), CROWD + 1}));
+  assert_counts_up(items);
 }
 
 static void no_items_and_no_segments_succeed(void **state) {
@@ -41,7 +99,7 @@ static void no_items_and_no_segments_succeed(void **state) {
 /* A tile's longest segment decides how many of its levels are merged. */
 static void short_segments_of_every_length_are_sorted(void **state) {
   enum { COUNT = 1500 };
-  kst_plan *plan = plan_for(2, test_stream);
+  kst_plan *plan = make_plan(test_stream, SETTINGS(SEGMENTED, FLOATS, LESS));
   for (int32_t length = 1; length <= 72; length++) {
     int32_t segments = COUNT / length, count = segments * length, offsets[COUNT + 1] = {0};
     float keys[COUNT];
@@ -77,68 +135,6 @@ static void graphs_replay_with_new_data(void **state) {
   }
 }
 
-static uint64_t scratch_of(kst_plan *plan, const kst_argument *arguments, size_t count) {
-  kst_extent extent;
-  assert_ok(kst_measure(plan, test_stream, arguments, count, "scratch", &extent, &error));
-  return extent.count;
-}
-
-static void scratch_is_one_copy_and_a_small_part(void **state) {
-  const uint64_t count = 1 << 30;
-  void *somewhere = device_array(8); /* measuring reads nothing */
-  const kst_argument arguments[] = {{"input", "float32", somewhere, count},
-                                    {"offsets", "int32", somewhere, 2}};
-  for (int method = 0; method < METHODS; method++)
-    assert_in_range(scratch_of(plan_for(method, test_stream), arguments, 1 + method / 2), 4 * count,
-                    4.05 * count);
-  kst_plan *argsort = make_plan(test_stream, SETTINGS({"algorithm", "argsort"}, FLOATS));
-  assert_in_range(scratch_of(argsort, arguments, 1), 8 * count, 8.05 * count);
-}
-
-static void the_callers_dirty_scratch_serves(void **state) {
-  for (int method = 0; method < METHODS; method++) {
-    void *items = upload(shuffled(77), BYTES);
-    kst_argument arguments[] = {{"scratch"},
-                                {"input", "float32", items, MANY},
-                                {"output", "float32", items, MANY},
-                                {"offsets", "int32", upload((int32_t[]){0, MANY}, 8), 2}};
-    kst_plan *plan = plan_for(method, test_stream);
-    arguments[0].count = scratch_of(plan, arguments + 1, 2 + method / 2);
-    arguments[0].data = device_output(arguments[0].count);
-    run(plan, arguments, 3 + method / 2);
-    assert_counts_up(items);
-  }
-}
-
-static void *allocate_nothing(void *user, uint64_t bytes, uint64_t alignment, void *stream) {
-  return NULL;
-}
-static void release_nothing(void *user, void *data, uint64_t bytes, void *stream) { fail(); }
-
-static void running_out_of_memory_gives_the_size_and_leaves_the_input(void **state) {
-  kst_resource *empty = NULL;
-  assert_ok(kst_resource_create(&(kst_allocator){sizeof(kst_allocator), allocate_nothing,
-                                                 release_nothing, .flags = KST_DEVICE_REACHES},
-                                &empty, &error));
-  kst_stream *stream = make_stream_with(test_library, (kst_stream_options){.scratch = empty});
-  kst_resource_free(empty);
-  for (int method = 0; method < METHODS; method++) {
-    void *items = upload(shuffled(77), BYTES);
-    const kst_argument arguments[] = {{"input", "float32", items, MANY},
-                                      {"output", "float32", items, MANY},
-                                      {"offsets", "int32", upload((int32_t[]){0, MANY}, 8), 2}};
-    assert_fails(kst_run(plan_for(method, stream), stream, arguments, 2 + method / 2, &error),
-                 KST_NO_MEMORY, "cannot allocate ");
-    assert_in_range(strtoull(strstr(error.message, "allocate ") + 9, NULL, 10), BYTES, 2 * BYTES);
-    assert_memory_equal(download(items, BYTES), shuffled(77), BYTES);
-  }
-  assert_fails(
-      kst_run(make_plan(test_stream, SETTINGS(SORT, {"input.counting", "uint32"})), test_stream,
-              ARGUMENTS({"input.counting", "uint32", NULL, 1ULL << 60}, {"output", "uint32"}),
-              &error),
-      KST_LIMIT, "2^60 bytes");
-}
-
 static void bad_arguments_are_refused(void **state) {
   char *memory = device_output(2048);
   kst_plan *plan = plan_for(2, test_stream);
@@ -161,6 +157,12 @@ static void bad_arguments_are_refused(void **state) {
                                  {"values_output", "int32", memory + 128, 8}),
                        &error),
                KST_INVALID, "has 7 items, and input has 8");
+  assert_fails(
+      kst_run(make_plan(test_stream, SETTINGS(RANGES, FLOATS)), test_stream,
+              ARGUMENTS(input, {"output", "float32", memory, 8}, {"begin", "int32", memory + 64, 2},
+                        {"end", "int32", memory + 64, 3}),
+              &error),
+      KST_INVALID, "has 3 items, and begin has 2");
   plan = make_plan(test_stream, SETTINGS({"algorithm", "argsort"}, FLOATS, {"output", "int8"}));
   assert_fails(
       kst_run(plan, test_stream,
@@ -171,6 +173,8 @@ static void bad_arguments_are_refused(void **state) {
 
 static void bad_specs_are_refused(void **state) {
   kst_spec *spec = NULL;
+  assert_fails(kst_spec_create(SETTINGS(RANGES, FLOATS, {"offsets", "int32"}), &spec, &error),
+               KST_INVALID, "or both begin and end");
   assert_fails(kst_spec_create(SETTINGS(SORT, {"input", "complex64"}), &spec, &error), KST_INVALID,
                "no built-in order");
   assert_fails(
@@ -186,12 +190,11 @@ static void bad_specs_are_refused(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       device_test(bad_offsets_are_reported_and_stay_inside_the_arrays),
+      device_test(just_the_segments_that_overlap_or_leave_the_input_are_reported),
+      device_test(a_crowd_of_empty_segments_hides_no_other),
       device_test(no_items_and_no_segments_succeed),
       device_test(short_segments_of_every_length_are_sorted),
       device_test(graphs_replay_with_new_data),
-      device_test(scratch_is_one_copy_and_a_small_part),
-      device_test(the_callers_dirty_scratch_serves),
-      device_test(running_out_of_memory_gives_the_size_and_leaves_the_input),
       device_test(bad_arguments_are_refused),
       device_test(bad_specs_are_refused)};
   return run_device_tests(tests);

@@ -25,6 +25,15 @@ def test_segments_are_sorted_with_their_values(x, data):
     np.testing.assert_array_equal(keys.numpy(), x[expected])
 
 
+def test_segments_come_by_begin_and_end_and_must_not_overlap():
+    x = ks.buffer([9, 8, 7, 6, 5, 4], "int32")
+    begin = ks.buffer([3, 0])
+    assert ks.segmented_sort(x, begin=begin, end=ks.buffer([6, 2])).tolist() == [8, 9, 7, 4, 5, 6]
+    ks.segmented_sort(x, begin=begin, end=ks.buffer([6, 4]))
+    with pytest.raises(ks.Error, match="segments that overlap"):
+        ks.synchronize()
+
+
 def test_keys_comparators_and_bits_choose_the_order():
     x = ks.buffer([-6, 3, 8, -3], "int32")
     size = ks.Op(expr="abs(x)")

@@ -75,6 +75,8 @@ const kernel_case kernel_cases[] = {
     {"merge sort", true, {{"algorithm", "sort"}, {"input", "int32"}, {"less.expr", "a < b"}}},
     {"segmented sort", true, {{"algorithm", "segmented_sort"}, {"input", "float64"},
                               {"values", "uint8"}, {"offsets", "int32"}}},
+    {"sort by begin and end", true, {{"algorithm", "segmented_sort"}, {"input", "int16"},
+                                     {"begin", "int64"}, {"end", "int64"}, {"output", "int8"}}},
     {"segmented sort, struct", false, {{"algorithm", "segmented_sort"}, {"input", "wide"},
                                        {"types.wide.v", "float32[32]"},
                                        {"less.expr", "a.v[3] < b.v[3]"}}},

@@ -28,11 +28,18 @@ static int compare_positions(const void *a, const void *b, void *state) {
   return order ? order : (i > k) - (i < k);
 }
 
-static int64_t *sort_positions(trial *self, const int64_t *offsets, size_t segments) {
+typedef struct segment_list {
+  const int64_t *begin, *end;
+  size_t count;
+} segment_list;
+
+static int64_t *sort_positions(trial *self, segment_list segments) {
   int64_t *positions = host_array(8 * (self->count + 1));
   for (size_t i = 0; i < self->count; i++) positions[i] = (int64_t)i;
-  for (size_t i = 0; i < segments; i++)
-    qsort_r(positions + offsets[i], offsets[i + 1] - offsets[i], 8, compare_positions, self);
+  for (size_t i = 0; i < segments.count; i++)
+    if (segments.begin[i] < segments.end[i])
+      qsort_r(positions + segments.begin[i], segments.end[i] - segments.begin[i], 8,
+              compare_positions, self);
   return positions;
 }
 
@@ -52,8 +59,8 @@ static void make_items(trial *self, int pattern) {
     drawn[i] = "\0\0\0\0\0\x01\x7c\x7f\x7f\x80\x80\xf0\xfc\xff\xff\xff"[drawn[i] & 15];
   for (size_t i = 0; !strcmp(self->sorter->type, "bool") && i < count; i++) drawn[i] &= 1;
   if (pattern == SCATTERED || pattern == EXTREMES) return;
-  const int64_t *order =
-      sort_positions(self, (const int64_t[]){0, (int64_t)count}, pattern <= REVERSED);
+  const int64_t all[] = {0, (int64_t)count};
+  const int64_t *order = sort_positions(self, (segment_list){all, all + 1, pattern <= REVERSED});
   self->items = host_array(count * size + 1);
   for (size_t i = 0; i < count; i++) {
     size_t from = pattern == SORTED      ? (size_t)order[i]
@@ -115,46 +122,64 @@ static bool column_is_right(const trial *self, const view both[2], const char *i
          (both[0].device == both[1].device || holds(self, both[0], items, NULL));
 }
 
-static const int64_t *add_segments(trial *self, segmenting form, int shape, size_t *segments) {
-  kst_argument *added = self->arguments + self->argument_count;
-  if (form == BY_OFFSETS) {
+static void add_positions(trial *self, const char *name, const int64_t *positions, size_t count) {
+  self->arguments[self->argument_count++] =
+      (kst_argument){name, "int64", upload(positions, 8 * count), count};
+}
+
+/* Shuffles the segments, and turns some around, shortens some and repeats some. */
+static segment_list add_ranges(trial *self, const int64_t *offsets, size_t count) {
+  int64_t *begin = host_array(8 * count + 8), *end = host_array(8 * count + 8);
+  for (size_t i = 0; i < count; i++) {
+    size_t place = random_below(&self->seed, i + 1), change = random_below(&self->seed, 16);
+    size_t source = change == 0 ? random_below(&self->seed, i + 1) : i;
+    begin[i] = begin[place], end[i] = end[place];
+    begin[place] = source == i ? offsets[i + (change == 1)] + (change == 2) : begin[source];
+    end[place] = source == i ? offsets[i + (change != 1)] - (change == 3) : end[source];
+  }
+  add_positions(self, "begin", begin, count);
+  add_positions(self, "end", end, count);
+  return (segment_list){begin, end, count};
+}
+
+static segment_list add_segments(trial *self, segmenting form, int shape) {
+  size_t count = 1, length = self->count;
+  if (form == BY_OFFSETS || form == BY_RANGES) {
     size_t first = random_below(&self->seed, 2) * random_below(&self->seed, self->count / 4 + 1);
     size_t last = self->count - random_below(&self->seed, 2) * (self->count / 5);
-    const int64_t *offsets = random_offsets(&self->seed, shape, first, last, segments);
-    *added =
-        (kst_argument){"offsets", "int64", upload(offsets, 8 * (*segments + 1)), *segments + 1};
-    self->argument_count++;
-    return offsets;
+    const int64_t *offsets = random_offsets(&self->seed, shape, first, last, &count);
+    if (form == BY_RANGES) return add_ranges(self, offsets, count);
+    add_positions(self, "offsets", offsets, count + 1);
+    return (segment_list){offsets, offsets + 1, count};
   }
-  size_t length = self->count;
-  *segments = 1;
   if (form == BY_LENGTH) {
     length = 1 + random_size(&self->seed, self->count >> random_below(&self->seed, 8));
-    *segments = self->count / length;
-    added[0] = (kst_argument){"length", .count = length};
-    added[1] = (kst_argument){"segments", .count = *segments};
-    self->argument_count += 2;
+    count = self->count / length;
+    self->arguments[self->argument_count++] = (kst_argument){"length", .count = length};
+    self->arguments[self->argument_count++] = (kst_argument){"segments", .count = count};
   }
-  int64_t *offsets = host_array(8 * (*segments + 1));
-  for (size_t i = 0; i <= *segments; i++) offsets[i] = (int64_t)(i * length);
-  return offsets;
+  int64_t *offsets = host_array(8 * (count + 1));
+  for (size_t i = 0; i <= count; i++) offsets[i] = (int64_t)(i * length);
+  return (segment_list){offsets, offsets + 1, count};
 }
 
 static void run_trial(kst_plan *plan, kst_stream *stream, const sorter *which, segmenting form,
                       size_t most, int number) {
   trial self = {which, 7919 * which->size + number};
   self.count = number % 4 == 3 ? random_size(&self.seed, most / 8)
-                               : most - random_below(&self.seed, most * 3 / 4);
+                               : most - !!number * random_below(&self.seed, most * 3 / 4);
   make_items(&self, number % 7 % PATTERN_COUNT);
-  size_t segments = 0;
-  const int64_t *offsets = add_segments(&self, form, (number + 5) % SHAPE_COUNT, &segments);
-  const int64_t *order = sort_positions(&self, offsets, segments);
+  segment_list segments = add_segments(&self, form, (number + 5) % SHAPE_COUNT);
+  const int64_t *order = sort_positions(&self, segments);
 
   bool positions = which->value_type && !*which->value_type;
   const char *values = random_bytes(&self.seed, self.count * which->value_size);
   view items[2] = {0}, carried[2] = {0};
-  add_column(&self, "input", positions ? NULL : "output", which->type, which->size, self.items,
-             items);
+  add_column(&self, "input",
+             positions       ? NULL
+             : which->mapped ? "output.map.of"
+                             : "output",
+             which->type, which->size, self.items, items);
   if (positions) {
     carried[1] = make_view(&self, which->value_size);
     add_view(&self, "output", which->value_size == 8 ? "int64" : "int32", carried[1]);
@@ -172,14 +197,14 @@ static void run_trial(kst_plan *plan, kst_stream *stream, const sorter *which, s
     right = positions ? holds(&self, carried[1], values, order)
                       : column_is_right(&self, carried, values, order);
   if (!right)
-    fail_msg("trial %d, %zu items in %zu segments, is wrong: %s", number, self.count, segments,
-             kst_spec_json(kst_plan_spec(plan)));
+    fail_msg("trial %d, %zu items in %zu segments, is wrong: %s", number, self.count,
+             segments.count, kst_spec_json(kst_plan_spec(plan)));
 }
 
 void check_sorter(kst_stream *stream, const sorter *which, segmenting form, size_t most_bytes,
                   int trials) {
   bool positions = which->value_type && !*which->value_type;
-  kst_setting settings[KST_COUNT(which->settings) + 4] = {{"algorithm", form != WHOLE
+  kst_setting settings[KST_COUNT(which->settings) + 7] = {{"algorithm", form != WHOLE
                                                                             ? "segmented_sort"
                                                                         : positions ? "argsort"
                                                                                     : "sort"},
@@ -188,6 +213,14 @@ void check_sorter(kst_stream *stream, const sorter *which, segmenting form, size
   if (which->value_type && !positions)
     settings[count++] = (kst_setting){"values", which->value_type};
   if (form == BY_OFFSETS) settings[count++] = (kst_setting){"offsets", "int64"};
+  if (form == BY_RANGES) {
+    settings[count++] = (kst_setting){"begin", "int64"};
+    settings[count++] = (kst_setting){"end", "int64"};
+  }
+  if (which->mapped) {
+    settings[count++] = (kst_setting){"output.map.of", which->type};
+    settings[count++] = (kst_setting){"output.map.expr", "x"};
+  }
   for (size_t i = 0; i < KST_COUNT(which->settings) && which->settings[i].key; i++)
     settings[count++] = which->settings[i];
   kst_plan *plan = make_plan(stream, settings, count);

@@ -11,6 +11,7 @@ typedef struct sorter {
   const char *value_type;                       /* NULL for none, or "" for argsort */
   size_t value_size;
   kst_setting settings[6]; /* all but "algorithm", "input", "values" and the segments */
+  bool mapped;             /* the items' output is a map, which cannot hold them between passes */
 } sorter;
 
 /* NaN last, whichever way the rest goes. */
@@ -26,7 +27,7 @@ int compare_reals(long double a, long double b, bool descending);
     return compare_reals(keys[0], keys[1], descending);                                            \
   }
 
-typedef enum segmenting { WHOLE, BY_OFFSETS, BY_LENGTH } segmenting;
+typedef enum segmenting { WHOLE, BY_OFFSETS, BY_LENGTH, BY_RANGES } segmenting;
 
 /* Runs seeded trials: sizes up to `most_bytes`, patterns of keys, alignments, strides, in place. */
 void check_sorter(kst_stream *stream, const sorter *which, segmenting form, size_t most_bytes,

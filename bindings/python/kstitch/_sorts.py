@@ -87,6 +87,8 @@ def segmented_sort(
     x: Any,
     *,
     offsets: Any = None,
+    begin: Any = None,
+    end: Any = None,
     length: int | None = None,
     segments: int | None = None,
     values: Any = None,
@@ -101,6 +103,7 @@ def segmented_sort(
     """Sort each segment of `x`, as `sort` does. Items outside the segments are copied.
 
     offsets      segment i is x[offsets[i]:offsets[i + 1]]
+    begin, end   or x[begin[i]:end[i]], in any order, with gaps but no overlaps
     length       or that many items; there are `segments` of them, or as many as fill `x`
     """
     both = run(
@@ -108,6 +111,8 @@ def segmented_sort(
         stream,
         input=x,
         offsets=offsets,
+        begin=begin,
+        end=end,
         length=length,
         segments=segments,
         values=values,
