@@ -46,45 +46,55 @@ std::string title(const std::string &what, uint64_t count, pattern kind = scatte
 
 constexpr uint64_t large = 1 << 28;
 
+using case_list = std::vector<std::pair<uint64_t, pattern>>;
+
+// A `mapped` output cannot hold items between passes. The peer writes a plain array either way.
+plan plan_keys(settings spec, const char *type, bool mapped) {
+  spec.insert(spec.end(), {{"algorithm", "sort"}, {"input", type}});
+  if (mapped) spec.insert(spec.end(), {{"output.map.of", type}, {"output.map.expr", "x"}});
+  return plan(spec);
+}
+
 template <class T>
-void time_radix(const char *type, const std::vector<std::pair<uint64_t, pattern>> &cases) {
-  const plan ours({{"algorithm", "sort"}, {"input", type}});
+void time_radix(const char *type, const case_list &cases, bool mapped = false) {
+  const plan ours = plan_keys({}, type, mapped);
   for (auto [count, kind] : cases) {
     auto keys = make_keys<T>(count, kind);
     device_array<T> output(count), expected(count);
     work peer = with_scratch([&, n = int(count)](void *scratch, size_t &bytes) {
       return cub::DeviceRadixSort::SortKeys(scratch, bytes, keys.data, expected.data, n);
     });
-    compare(title(type, count, kind), ours, {keys.as("input", type), output.as("output", type)},
-            peer, output.data, expected.data, keys.bytes(), count == large ? 1 : 0.9);
+    compare(title(type, count, kind) + (mapped ? ", to a map" : ""), ours,
+            {keys.as("input", type), output.as(mapped ? "output.map.of" : "output", type)}, peer,
+            output.data, expected.data, keys.bytes(), count == large && !mapped ? 1 : 0.9);
   }
 }
 
-// With 64-bit values we are asked for argsort, and the peer is handed the positions.
+// With signed values we are asked for argsort, and the peer is handed the positions.
 template <class Value>
-void time_radix_pairs(uint64_t count) {
-  constexpr bool positions = sizeof(Value) == 8;
-  const plan ours(
-      positions ? settings{{"algorithm", "argsort"}, {"input", "float32"}}
-                : settings{{"algorithm", "sort"}, {"input", "float32"}, {"values", "uint32"}});
+void time_radix_pairs(const char *type, uint64_t count, double target) {
+  constexpr bool positions = std::is_signed_v<Value>;
+  const plan ours({{"algorithm", positions ? "argsort" : "sort"},
+                   {"input", "float32"},
+                   {positions ? "output" : "values", type}});
   auto keys = make_keys<float>(count);
   auto values = generate<Value>(count, [] __device__(uint64_t i) { return Value(i); });
   device_array<float> sorted(count);
   device_array<Value> output(count), expected(count);
-  arguments given = {keys.as("input", "float32"), output.as("output", "int64")};
+  arguments given = {keys.as("input", "float32"), output.as("output", type)};
   if (!positions)
-    given = {given[0], sorted.as("output", "float32"), values.as("values", "uint32"),
-             output.as("values_output", "uint32")};
+    given = {given[0], sorted.as("output", "float32"), values.as("values", type),
+             output.as("values_output", type)};
   work peer = with_scratch([&](void *scratch, size_t &bytes) {
     return cub::DeviceRadixSort::SortPairs(scratch, bytes, keys.data, sorted.data, values.data,
                                            expected.data, int(count));
   });
-  compare(title(positions ? "argsort float32" : "float32 with uint32", count), ours, given, peer,
-          output.data, expected.data, output.bytes(), count == large ? 1 : 0.9);
+  compare(title((positions ? "argsort float32 to " : "float32 with ") + std::string(type), count),
+          ours, given, peer, output.data, expected.data, output.bytes(), target);
 }
 
-std::vector<std::pair<uint64_t, pattern>> every_case(uint64_t most) {
-  std::vector<std::pair<uint64_t, pattern>> cases;
+case_list every_case(uint64_t most) {
+  case_list cases;
   for (uint64_t count : sizes(most)) cases.push_back({count, scattered});
   for (pattern kind : {scattered, ascending, few_valued, all_equal}) cases.push_back({large, kind});
   return cases;
@@ -94,13 +104,15 @@ suite radix_suite("radix_sort", [] {
   time_radix<uint32_t>("uint32", every_case(1000000000));
   time_radix<uint8_t>("uint8", {{large, scattered}});
   time_radix<uint64_t>("uint64", {{100000, scattered}, {large, scattered}});
-  time_radix_pairs<uint32_t>(large);
-  time_radix_pairs<int64_t>(large);
+  time_radix<uint32_t>("uint32", {{large, scattered}}, true);
+  time_radix_pairs<uint32_t>("uint32", large, 1);
+  time_radix_pairs<int64_t>("int64", large, 1);
+  time_radix_pairs<int32_t>("int32", large, 0.9);
 });
 
 template <class T>
-void time_merge(const char *type, const std::vector<std::pair<uint64_t, pattern>> &cases) {
-  const plan ours({{"algorithm", "sort"}, {"input", type}, {"less.expr", "a < b"}});
+void time_merge(const char *type, const case_list &cases, bool mapped = false) {
+  const plan ours = plan_keys({{"less.expr", "a < b"}}, type, mapped);
   for (auto [count, kind] : cases) {
     auto keys = make_keys<T>(count, kind);
     device_array<T> output(count), expected(count);
@@ -108,9 +120,10 @@ void time_merge(const char *type, const std::vector<std::pair<uint64_t, pattern>
       return cub::DeviceMergeSort::StableSortKeysCopy(scratch, bytes, keys.data, expected.data, n,
                                                       cuda::std::less<T>());
     });
-    compare(title(type, count, kind), ours, {keys.as("input", type), output.as("output", type)},
-            peer, output.data, expected.data, keys.bytes(),
-            count == large && sizeof(T) == 4 ? 1.2 : 0.9);
+    compare(title(type, count, kind) + (mapped ? ", to a map" : ""), ours,
+            {keys.as("input", type), output.as(mapped ? "output.map.of" : "output", type)}, peer,
+            output.data, expected.data, keys.bytes(),
+            count == large && sizeof(T) == 4 && !mapped ? 1.2 : 0.9);
   }
 }
 
@@ -133,6 +146,7 @@ void time_merge_pairs(uint64_t count) {
 
 suite merge_suite("merge_sort", [] {
   time_merge<uint32_t>("uint32", every_case(1000000000));
+  time_merge<uint32_t>("uint32", {{large, scattered}}, true);
   time_merge<double>("float64", {{large / 4, scattered}});
   time_merge_pairs(large / 4);
 });
@@ -153,12 +167,16 @@ bool is_sorted_copy(const device_array<uint32_t> &keys, const device_array<uint3
   return !sums.at(0);
 }
 
-double time_segments(const plan &ours, const shape &lengths, uint64_t count, double target) {
+double time_segments(const plan &ours, const shape &lengths, uint64_t count, double target,
+                     bool ranges = false) {
   auto keys = make_keys<uint32_t>(count);
   const segments cut = make_segments(lengths, count);
   device_array<uint32_t> output(count);
-  const arguments given = {keys.as("input", "uint32"), cut.offsets.as("offsets", "int32"),
-                           output.as("output", "uint32")};
+  arguments given = {
+      keys.as("input", "uint32"),
+      output.as("output", "uint32"),
+      {ranges ? "begin" : "offsets", "int32", cut.offsets.data, cut.count + !ranges}};
+  if (ranges) given.push_back({"end", "int32", cut.offsets.data + 1, cut.count});
   ours.run(given);
   require(is_sorted_copy(keys, output, cut), "wrong result for " + lengths.name);
   double own = device_time([&] { ours.run(given); });
@@ -171,7 +189,8 @@ double time_segments(const plan &ours, const shape &lengths, uint64_t count, dou
   double cub = with_peers && cut.longest > 1 << 22
                    ? host_time([&] { peer(), check(cudaDeviceSynchronize()); }, 1)
                    : peer_time(peer);
-  report(title(lengths.name, count), {{"ms", own}, {"CUB", cub}, {"x CUB", cub / own, target}});
+  report(title(lengths.name, count) + (ranges ? ", begin and end" : ""),
+         {{"ms", own}, {"CUB", cub}, {"x CUB", cub / own, target}});
   return cub / own;
 }
 
@@ -182,6 +201,11 @@ suite segmented_suite("segmented_sort", [] {
   report("geometric mean", {{"x CUB", geometric_mean(ratios), 1.5}});
   for (uint64_t count : sizes(large / 4))
     time_segments(ours, drawn_shape(mix(seed, count), count), count, 0.9);
+  time_segments(ours, drawn_shape(mix(seed, 9), 1000000), 1000000000, 0.9);
+  const plan ranges(
+      {{"algorithm", "segmented_sort"}, {"input", "uint32"}, {"begin", "int32"}, {"end", "int32"}});
+  for (uint64_t count : sizes(large / 4))
+    time_segments(ranges, drawn_shape(mix(seed, count), count), count, 0.9, true);
 });
 
 } // namespace
