@@ -168,7 +168,8 @@ test("sorts_return_items_values_and_positions", function()
   items(ks.argsort(x, { end_bit = 2 }), { 2, 0, 1, 3 })
   ks.segmented_sort(x, { length = 2, less = ks.Op { expr = "a < b" }, out = x })
   items(x, { 3, 6, 3, 8 })
-  items(ks.segmented_sort(x, { begin = ks.buffer { 1 }, ["end"] = ks.buffer { 3 } }), { 3, 3, 6, 8 })
+  local middle = { begin = ks.buffer { 1 }, ["end"] = ks.buffer { 3 } }
+  items(ks.segmented_sort(x, middle), { 3, 3, 6, 8 })
 end)
 
 test("buffers_follow_their_runs_from_stream_to_stream", function()
