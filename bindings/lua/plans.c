@@ -103,23 +103,25 @@ static const kst_type *bind_on_host(lua_State *L, call *self, kst_argument *argu
   return array;
 }
 
+static kst_argument *start_argument(lua_State *L, call *self, size_t index) {
+  if (index >= MOST_ARGUMENTS) kst_lua_refuse(L, "arguments", "there are too many");
+  bool named = lua_rawgeti(L, NAMES_AT, (lua_Integer)index + 1) == LUA_TSTRING;
+  luaL_argexpected(L, named, NAMES_AT, "list of strings");
+  self->arguments[index] = (kst_argument){lua_tostring(L, -1)};
+  lua_pop(L, 1);
+  return &self->arguments[index];
+}
+
 /* Packing a value can run the user's code, so addresses are taken after all of that. */
 static void bind(lua_State *L, call *self) {
   self->plan = kst_lua_handle(L, PLAN_AT, PLAN);
-  size_t count = self->count = lua_rawlen(L, VALUES_AT), names = lua_rawlen(L, NAMES_AT);
+  size_t count = self->count = lua_rawlen(L, VALUES_AT);
   self->used = 0;
-  luaL_argcheck(L, names <= MOST_ARGUMENTS && names == count + lua_rawlen(L, TYPES_AT), NAMES_AT,
-                "too many arguments, or too few");
   const kst_type *arrays[MOST_ARGUMENTS];
-  for (size_t i = 0; i < names; i++) {
-    bool named = lua_rawgeti(L, NAMES_AT, (lua_Integer)i + 1) == LUA_TSTRING;
-    luaL_argexpected(L, named, NAMES_AT, "list of strings");
-    self->arguments[i] = (kst_argument){lua_tostring(L, -1)};
-    lua_pop(L, 1);
-  }
   for (size_t i = 0; i < count; i++) {
+    kst_argument *argument = start_argument(L, self, i);
     lua_rawgeti(L, VALUES_AT, (lua_Integer)i + 1);
-    arrays[i] = bind_on_host(L, self, &self->arguments[i]);
+    arrays[i] = bind_on_host(L, self, argument);
   }
   self->stream = kst_lua_handle(L, STREAM_AT, KST_LUA_STREAM);
   for (size_t i = 0; i < count; i++) {
@@ -137,7 +139,7 @@ static void bind(lua_State *L, call *self) {
 static kst_status allocate_results(lua_State *L, call *self, int count, kst_error *error) {
   kst_status status = KST_OK;
   for (int i = 0; i < count && status == KST_OK; i++) {
-    kst_argument *argument = &self->arguments[self->count + i];
+    kst_argument *argument = start_argument(L, self, self->count + i);
     kst_extent extent;
     status = kst_measure(self->plan, self->stream, self->arguments, self->count, argument->name,
                          &extent, error);
