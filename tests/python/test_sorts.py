@@ -43,3 +43,9 @@ def test_keys_comparators_and_bits_choose_the_order():
     assert x.tolist() == [8, 3, -3, -6]
     with pytest.raises(ks.InvalidError, match="no range of int32"):
         ks.sort(x, end_bit=33)
+
+
+def test_dtype_is_the_type_of_the_sorted_items():
+    x = ks.buffer([2, 1], "int32")
+    for result in ks.sort(x, dtype="float32"), ks.segmented_sort(x, length=2, dtype="float32"):
+        assert (result.dtype, result.tolist()) == ("float32", [1, 2])

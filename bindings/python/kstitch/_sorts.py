@@ -22,6 +22,7 @@ def sort(
     end_bit: int | None = None,
     out: Any = None,
     values_out: Any = None,
+    dtype: Any = None,
     options: Options = None,
     stream: Any = None,
 ) -> Any:
@@ -42,7 +43,7 @@ def sort(
         descending=descending,
         begin_bit=begin_bit,
         end_bit=end_bit,
-        output=out,
+        output=out if dtype is None else _output(out, dtype),
         values_output=values_out,
         options=options,
     )
@@ -97,6 +98,7 @@ def segmented_sort(
     descending: bool = False,
     out: Any = None,
     values_out: Any = None,
+    dtype: Any = None,
     options: Options = None,
     stream: Any = None,
 ) -> Any:
@@ -119,7 +121,7 @@ def segmented_sort(
         key=key,
         less=less,
         descending=descending,
-        output=out,
+        output=out if dtype is None else _output(out, dtype),
         values_output=values_out,
         options=options,
     )
