@@ -39,16 +39,29 @@ static int list_outputs(lua_State *L) {
   return 1;
 }
 
-/* (stream, spec) */
+/* Both are more than the library lets a spec take. */
+enum { MOST_ARGUMENTS = 256, MOST_VALUE_BYTES = 8192 };
+
+/* A plan is always run with the same names. Its results' sizes follow from the counts and widths of
+ * the others, so it keeps those of its last run, and measures only when they change. */
+typedef struct held_plan {
+  kst_plan *plan;
+  size_t count;
+  bool measured;
+  kst_extent extents[];
+} held_plan;
+
+/* (stream, spec, the number of names) */
 static int new_plan(lua_State *L) {
-  kst_plan **plan = kst_lua_new(L, PLAN, sizeof *plan);
+  uint64_t count = kst_lua_count(L, 3, "arguments");
+  if (count > MOST_ARGUMENTS) kst_lua_refuse(L, "arguments", "there are too many");
+  held_plan *self = kst_lua_new(L, PLAN, sizeof *self + count * sizeof *self->extents);
+  self->count = count;
   KST_LUA_TRY(L, kst_plan_create(kst_lua_handle(L, 1, KST_LUA_STREAM),
-                                 kst_lua_handle(L, 2, KST_LUA_SPEC), plan, &error));
+                                 kst_lua_handle(L, 2, KST_LUA_SPEC), &self->plan, &error));
   return 1;
 }
 
-/* Both are more than the library lets a spec take. */
-enum { MOST_ARGUMENTS = 256, MOST_VALUE_BYTES = 8192 };
 enum { PLAN_AT = 1, STREAM_AT, NAMES_AT, VALUES_AT, TYPES_AT, RESULTS_AT };
 
 typedef struct call {
@@ -104,7 +117,6 @@ static const kst_type *bind_on_host(lua_State *L, call *self, kst_argument *argu
 }
 
 static kst_argument *start_argument(lua_State *L, call *self, size_t index) {
-  if (index >= MOST_ARGUMENTS) kst_lua_refuse(L, "arguments", "there are too many");
   bool named = lua_rawgeti(L, NAMES_AT, (lua_Integer)index + 1) == LUA_TSTRING;
   luaL_argexpected(L, named, NAMES_AT, "list of strings");
   self->arguments[index] = (kst_argument){lua_tostring(L, -1)};
@@ -137,15 +149,23 @@ static void bind(lua_State *L, call *self) {
 }
 
 static kst_status allocate_results(lua_State *L, call *self, int count, kst_error *error) {
+  held_plan *held = lua_touserdata(L, PLAN_AT);
+  for (size_t i = 0; i < self->count; i++) {
+    kst_extent given = {self->arguments[i].count, self->arguments[i].width};
+    if (memcmp(&given, &held->extents[i], sizeof given) != 0) held->measured = false;
+    held->extents[i] = given;
+  }
   kst_status status = KST_OK;
   for (int i = 0; i < count && status == KST_OK; i++) {
     kst_argument *argument = start_argument(L, self, self->count + i);
-    kst_extent extent;
-    status = kst_measure(self->plan, self->stream, self->arguments, self->count, argument->name,
-                         &extent, error);
+    kst_extent *extent = &held->extents[self->count + i];
+    if (!held->measured)
+      status = kst_measure(self->plan, self->stream, self->arguments, self->count, argument->name,
+                           extent, error);
     if (status == KST_OK)
-      status = kst_lua_fill_array(L, RESULTS_AT + i, self->stream, extent, argument, error);
+      status = kst_lua_fill_array(L, RESULTS_AT + i, self->stream, *extent, argument, error);
   }
+  held->measured = status == KST_OK;
   return status;
 }
 
@@ -153,6 +173,9 @@ static kst_status allocate_results(lua_State *L, call *self, int count, kst_erro
 static int run(lua_State *L) {
   for (int at = NAMES_AT; at <= TYPES_AT; at++) luaL_checktype(L, at, LUA_TTABLE);
   int results = (int)lua_rawlen(L, TYPES_AT);
+  const held_plan *held = luaL_checkudata(L, PLAN_AT, PLAN);
+  luaL_argcheck(L, lua_rawlen(L, VALUES_AT) + results == held->count, VALUES_AT,
+                "one for each name");
   lua_settop(L, TYPES_AT);
   luaL_checkstack(L, results + LUA_MINSTACK, NULL);
   for (int i = 1; i <= results; i++) {

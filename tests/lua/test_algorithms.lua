@@ -254,3 +254,15 @@ test("synchronize_and_trim_reach_every_open_stream", function()
   ks.trim()
   equal(host.driver_objects(), before)
 end)
+
+test("results_take_their_size_from_each_calls_own_arguments", function()
+  local x = ks.buffer({ 1, 2, 3, 4, 5, 6 }, "int32")
+  for _, length in ipairs { 2, 2, 3, 4, 4, 1 } do
+    local passed, sums = pcall(ks.segmented_reduce, x, "sum", { length = length })
+    equal(passed and #sums, 6 % length == 0 and 6 // length)
+  end
+  for _, width in ipairs { 2, 3, 3 } do
+    equal(ks.transform(ks.empty(2, "int8", { width = width })).width, width)
+    equal(#ks.transform(x:slice(width)), 7 - width)
+  end
+end)

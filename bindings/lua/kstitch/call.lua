@@ -102,7 +102,8 @@ local function make_kernel(row, branch, stream)
   local whole = nodes.join(parts)
   local spec, names = nodes.spec(whole), whole.shape.names
   local dtypes, options = list_results(row, spec, names, options_by_role)
-  return { plan = core.plan(stream, spec), names = names, dtypes = dtypes, options = options }
+  local plan = core.plan(stream, spec, #names)
+  return { plan = plan, names = names, dtypes = dtypes, options = options }
 end
 
 -- Puts the outputs that were given among the new buffers.
@@ -122,18 +123,14 @@ end
 
 local NO_OPTIONS = {}
 
-local function perform(row, first, second, options, ...)
+local function perform(row, first, second, options, extra)
   -- With no second operand, the table comes in its place.
   if not row[2] or options == nil and type(second) == "table" and not getmetatable(second) then
-    if options ~= nil then
-      nodes.refuse_extra(options)
-    end
-    second, options = nil, second
+    second, options, extra = nil, second, options or extra
   end
-  if select("#", ...) > 0 then
-    nodes.refuse_extra(...)
-  end
-  if options == nil then
+  if extra ~= nil then
+    nodes.refuse_extra(extra)
+  elseif options == nil then
     options = NO_OPTIONS
   elseif type(options) ~= "table" or classes[getmetatable(options)] then
     core.refuse("options", "expected a table of names and values, not " .. nodes.describe(options))
@@ -175,7 +172,7 @@ return function(name, row)
   for _, argument in ipairs(row.arguments or {}) do
     row.is_argument[argument] = true
   end
-  return function(...)
-    return perform(row, ...)
+  return function(first, second, options, extra)
+    return perform(row, first, second, options, extra)
   end
 end
