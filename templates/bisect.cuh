@@ -10,6 +10,11 @@ KST_DEVICE Position bucket_start(const kst_bisection &plan, unsigned bucket) {
   return lesser<Position>(bucket * Position(plan.width), plan.count + 1 - plan.width);
 }
 
+// The item between this bucket and the one before.
+KST_DEVICE uint64 divider(const kst_bisection &plan, unsigned bucket) {
+  return bucket_start<uint64>(plan, bucket) - 1;
+}
+
 // Narrows each `at[k]` from the first of `width` answers to the first item that is not `before`.
 template <class Position, int N, class Read, class Before>
 KST_DEVICE void bisect(Position width, Position (&at)[N], Read read, Before before) {
@@ -34,12 +39,12 @@ struct search_tree {
     for (unsigned i = 1 + thread_index(); i < 1u << plan.levels; i += Threads) {
       int level = 31 - __clz(i);
       unsigned bucket = ((2 * i + 1) << (plan.levels - 1 - level)) - (1u << plan.levels);
-      node[i] = read(bucket_start<uint64>(plan, bucket) - 1);
+      node[i] = read(divider(plan, bucket));
     }
   }
 
-  template <class Position, int N, class Read, class Before>
-  KST_DEVICE void search(const kst_bisection &plan, Position (&at)[N], Read read,
+  template <int N, class Read, class Before>
+  KST_DEVICE void search(const kst_bisection &plan, unsigned (&at)[N], Read read,
                          Before before) const {
     unsigned offsets[N]; // in bytes, which saves an instruction a step
     KST_EACH(k, N) offsets[k] = sizeof(T);
@@ -51,9 +56,9 @@ struct search_tree {
       }
     }
     KST_EACH(k, N) {
-      at[k] = bucket_start<Position>(plan, offsets[k] / (unsigned)sizeof(T) - (1u << plan.levels));
+      at[k] = bucket_start<unsigned>(plan, offsets[k] / (unsigned)sizeof(T) - (1u << plan.levels));
     }
-    bisect(Position(plan.width), at, read, before);
+    bisect((unsigned)plan.width, at, read, before);
   }
 };
 

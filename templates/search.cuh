@@ -1,18 +1,34 @@
 // lower_bound and upper_bound. A resident grid plants the top of the search in shared memory, and
 // sweeps the values, one to a thread: more at once crowd the upper levels out of the caches.
+//
+// A large input is first sampled. Each probe of its upper levels would take a whole line of L2,
+// while the sample is dense and stays there. It also keeps those steps to 32 bits.
 #include "bisect.cuh"
 #include "order.cuh"
 #include "search.h"
 
 namespace kst {
 
-template <class Spec, int Threads, class Position>
-KST_DEVICE void search_with(const kst_search_parameters &p, const slots &s) {
+template <class Spec>
+KST_DEVICE typename Spec::key key_at(const slots &s, uint64 i) {
+  return convert<typename Spec::key>(Spec::input::read(s, i));
+}
+
+template <class Spec, int Threads, int Items>
+KST_DEVICE void take_sample(const kst_search_parameters &p, const slots &s) {
+  unsigned i = block_index() * Threads + thread_index();
+  if (i < p.bisection.count)
+    ((typename Spec::key *)p.sample)[i] = key_at<Spec>(s, divider(p.sampling, i + 1));
+}
+
+template <class Spec, int Threads, bool Sampled>
+KST_DEVICE void search_values(const kst_search_parameters &p, const slots &s) {
   using key = typename Spec::key;
   using output = typename Spec::output;
   auto &tree = shared<search_tree<key, nodes_within(KST_SEARCH_TREE_BYTES, sizeof(key))>>();
-  auto read = [&](uint64 i) { return convert<key>(Spec::input::read(s, i)); };
-  tree.template plant<Threads>(p.bisection, read);
+  auto read = [&](uint64 i) { return key_at<Spec>(s, i); };
+  auto read_first = [&](uint64 i) { return Sampled ? ((const key *)p.sample)[i] : read(i); };
+  tree.template plant<Threads>(p.bisection, read_first);
   sync_block();
 
   unsigned thread = thread_index();
@@ -20,22 +36,24 @@ KST_DEVICE void search_with(const kst_search_parameters &p, const slots &s) {
 #pragma unroll 1
   for (unsigned i = block_index() * p.share + thread; i < p.count; i += block_count() * p.share) {
     key value = convert<key>(Spec::values::read(s, i));
-    Position at[1];
-    tree.search(p.bisection, at, read, [&](const key &item, int) {
+    auto before = [&](const key &item, int) {
       return Spec::upper ? !order<Spec>::precedes(s, value, item)
                          : order<Spec>::precedes(s, item, value);
-    });
+    };
+    unsigned first[1];
+    tree.search(p.bisection, first, read_first, before);
+    uint64 at[] = {Sampled ? bucket_start<uint64>(p.sampling, first[0]) : first[0]};
+    if (Sampled) bisect(p.sampling.width, at, read, before);
     output::write(s, i, convert<typename output::value>((int64)at[0]));
   }
 }
 
-// Positions of 32 bits halve the instructions of a step.
 template <class Spec, int Threads, int Items>
 KST_DEVICE void search(const kst_search_parameters &p, const slots &s) {
-  if (p.bisection.count >> 31)
-    search_with<Spec, Threads, uint64>(p, s);
+  if (p.sampling.count)
+    search_values<Spec, Threads, true>(p, s);
   else
-    search_with<Spec, Threads, unsigned>(p, s);
+    search_values<Spec, Threads, false>(p, s);
 }
 
 } // namespace kst

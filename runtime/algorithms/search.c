@@ -1,11 +1,19 @@
 /* lower_bound and upper_bound: where each of many values would go in a sorted input. */
+#include <string.h>
+
 #include "algorithms/bisection.h"
 #include "algorithms/call.h"
 #include "algorithms/order.h"
 
 #include "templates/search.h"
 
-enum { LEAST_SHARE = 128 }; /* values that are worth a block */
+enum { SEARCH, TAKE_SAMPLE };
+
+enum {
+  LEAST_SHARE = 128,      /* values that are worth a block */
+  SAMPLE_BYTES = 8 << 20, /* which stay in L2 */
+  THINNING = 16 /* items, and values, for each key of a sample at least, so that it costs little */
+};
 
 typedef struct form {
   const kst_iterator *input, *values;
@@ -44,20 +52,34 @@ static void tune(const kst_spec *spec, const kst_traits *traits, kst_tuning *tun
   kst_tuning_add(
       tuning, traits,
       (kst_appetite){"search", 1024, 1, registers, .block_bytes = KST_SEARCH_TREE_BYTES});
+  kst_tuning_add(tuning, traits, (kst_appetite){"take_sample", 256, 1, registers});
 }
 
 static kst_status launch_chunk(kst_call *call, uint64_t first, uint32_t count, void *state,
                                kst_error *error) {
   (void)first;
   const form *self = call->spec->form;
-  uint64_t blocks = kst_min(kst_divide_up(count, LEAST_SHARE), kst_call_resident_blocks(call, 0));
+  uint64_t blocks =
+      kst_min(kst_divide_up(count, LEAST_SHARE), kst_call_resident_blocks(call, SEARCH));
   uint64_t each = 32 * kst_divide_up(count, 32 * blocks);
   /* A node costs one read, and a level saves one for each of the block's values. */
   uint64_t nodes = kst_min(KST_SEARCH_TREE_BYTES / self->key->size, each);
-  kst_search_parameters parameters = {
-      kst_bisection_plan(*(uint64_t *)state, nodes), count,
-      (uint32_t)kst_min(each, call->loaded->tuning.kernels[0].threads)};
-  return kst_call_launch(call, 0, blocks, &parameters, error);
+  kst_search_parameters *parameters = state;
+  parameters->bisection = kst_bisection_plan(parameters->bisection.count, nodes);
+  parameters->count = count;
+  parameters->share = (uint32_t)kst_min(each, call->loaded->tuning.kernels[SEARCH].threads);
+  return kst_call_launch(call, SEARCH, blocks, parameters, error);
+}
+
+/* A sample pays for its launch if it is far larger than the tree. Only sampled searches have
+ * positions of 64 bits. */
+static kst_search_parameters plan_sample(const form *self, uint64_t items, uint64_t values) {
+  uint64_t size = self->key->size;
+  uint64_t nodes = kst_min(SAMPLE_BYTES / size, kst_min(items, values) / THINNING);
+  bool pays = items > SAMPLE_BYTES / size && nodes * size >= 4 * (uint64_t)KST_SEARCH_TREE_BYTES;
+  if (!pays && items <= INT32_MAX) return (kst_search_parameters){{items}};
+  kst_bisection sampling = kst_bisection_plan(items, nodes);
+  return (kst_search_parameters){{(1ULL << sampling.levels) - 1}, sampling};
 }
 
 static kst_status run(kst_call *call, kst_error *error) {
@@ -68,10 +90,15 @@ static kst_status run(kst_call *call, kst_error *error) {
   KST_TRY(kst_call_output(call, self->output, values, error));
   KST_TRY(kst_output_check_holds(self->output, items, error));
   KST_TRY(kst_call_check_overlap(call, false, error));
-  KST_TRY(kst_call_reserve(call, (kst_needs){0}, error));
+  kst_search_parameters parameters = plan_sample(self, items, values);
+  uint64_t sampled = parameters.sampling.count ? parameters.bisection.count : 0;
+  KST_TRY(kst_call_reserve(call, (kst_needs){sampled * self->key->size}, error));
   if (call->extent) return KST_OK;
+  memcpy(&parameters.sample, &call->visit.scratch, sizeof parameters.sample);
+  uint64_t blocks = kst_divide_up(sampled, call->loaded->tuning.kernels[TAKE_SAMPLE].threads);
+  if (blocks) KST_TRY(kst_call_launch(call, TAKE_SAMPLE, blocks, &parameters, error));
   const kst_iterator *advanced[] = {self->values, self->output};
-  return kst_call_in_chunks(call, values, advanced, KST_COUNT(advanced), launch_chunk, &items,
+  return kst_call_in_chunks(call, values, advanced, KST_COUNT(advanced), launch_chunk, &parameters,
                             error);
 }
 

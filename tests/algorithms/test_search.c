@@ -82,6 +82,35 @@ static void positions_pass_32_bits_and_types_are_promoted(void **state) {
   assert_memory_equal(download(output, sizeof expected), expected, sizeof expected);
 }
 
+/* Item i is i / 3, and half of the values lie at the ends of a sample's buckets or of the input. */
+static void check_sampled(kst_plan *plan, kst_stream *stream, int64_t items, size_t count) {
+  uint64_t seed = count, buckets = 1;
+  while (32 * buckets <= count) buckets *= 2;
+  int64_t *values = host_array(8 * count), *expected = host_array(8 * count);
+  for (size_t i = 0; i < count; i++) {
+    uint64_t edge = random_below(&seed, buckets + 1) * (items / buckets + 1);
+    uint64_t near = i % 2 ? random_below(&seed, items) : i < 64 ? i % 4 / 2 * items : edge;
+    values[i] = (int64_t)(near / 3 + random_below(&seed, 3)) - 1;
+    expected[i] = values[i] < 0 ? 0 : 3 * values[i] < items ? 3 * values[i] : items;
+  }
+  int64_t *output = device_output(8 * count);
+  assert_ok(kst_run(plan, stream,
+                    ARGUMENTS({"input.map.of.counting", .count = items},
+                              {"values", "int64", upload(values, 8 * count), count},
+                              {"output", "int64", output, count}),
+                    &error));
+  assert_memory_equal(download(output, 8 * count), expected, 8 * count);
+}
+
+static void a_sample_of_a_large_input_changes_no_answer(void **state) {
+  kst_stream *stream = make_stream(make_library(SETTINGS({"chunk", "99999"})));
+  kst_plan *plan = make_plan(stream, SETTINGS(LOWER_BOUND, {"input.map.of.counting", "int64"},
+                                              {"input.map.expr", "x / 3"}, {"values", "int64"}));
+  check_sampled(plan, stream, 3000017, 270000);
+  check_sampled(plan, stream, 1L << 31, 33);
+  check_sampled(plan, stream, (1L << 40) + 12345, 5000);
+}
+
 typedef struct entry {
   int32_t tag, key, spare;
 } entry;
@@ -145,6 +174,7 @@ int main(void) {
       device_test(chunks_leave_no_seams),
       device_test(sm_62s_tuning_gives_the_same),
       device_test(positions_pass_32_bits_and_types_are_promoted),
+      device_test(a_sample_of_a_large_input_changes_no_answer),
       device_test(a_comparator_sees_only_real_items_in_a_replayed_graph),
       device_test(a_short_narrow_or_overlapping_output_is_refused)};
   return run_device_tests(tests);
