@@ -49,21 +49,21 @@ struct bins<Spec, absent> {
   KST_DEVICE void prepare() const {}
 
   // Rounding cannot move an estimate by half a bin, so one comparison with the nearest edge
-  // decides.
+  // decides. Coarse bins, which never come in tiles, leave all the edges to be searched.
   template <bool Tiled, int N>
   KST_DEVICE void find(const T *xs, unsigned (&at)[N]) const {
-    if (!Tiled && p.coarse) {
-      KST_EACH(k, N) at[k] = 0;
-      return bisect(
-          p.bins, at, [&](unsigned i) { return edge(i + 1); },
-          [&](T inner, int k) { return inner <= xs[k]; });
-    }
     constexpr double whole = 3L << 51; // adding it leaves the nearest integer in the low bits
+    const unsigned width = p.coarse ? p.bins : lesser(p.bins, 2u);
     KST_EACH(k, N) {
       double nearest = __fma_rn((double)xs[k] - p.low, p.scale, whole);
       unsigned index = (unsigned)__double_as_longlong(nearest);
-      at[k] = lesser(index - (xs[k] < edge(nearest - whole)), p.bins - 1);
+      at[k] = Tiled ? lesser(index - (xs[k] < edge(nearest - whole)), p.bins - 1)
+                    : lesser(greater(index, 1u) - 1, p.bins - width);
     }
+    if (!Tiled)
+      bisect(
+          width, at, [&](unsigned i) { return edge(i + 1); },
+          [&](T inner, int k) { return inner <= xs[k]; });
   }
 };
 

@@ -1,6 +1,5 @@
 // histogram. Each block counts in shared memory, and then adds to the 64-bit totals.
 #include "bins.cuh"
-#include "warp.cuh"
 
 namespace kst {
 
@@ -16,13 +15,13 @@ struct tally : bins<Spec> {
   using T = typename Spec::edge;
   using bins<Spec>::p;
   static constexpr bool by_value = sizeof(item) == 1;
-  static constexpr unsigned cached = 1 << KST_HISTOGRAM_CACHE_BITS, vacant = ~0u;
+  static constexpr unsigned cached = 1 << KST_HISTOGRAM_CACHE_BITS;
   struct storage {
     unsigned word[bins<Spec>::counters];
   };
   unsigned *words = shared<storage>().word;
   T low = this->lowest(), high = this->highest();
-  unsigned hit = vacant; // the last bin found in the cache, where lanes would queue to ask again
+  unsigned hit = ~0u; // the last bin found in the cache, where lanes would queue to ask again
   unsigned missed = 0, misses = 0; // a run of one bin that is not in the cache
 
   KST_DEVICE tally(const bins<Spec> &edges) : bins<Spec>(edges) {}
@@ -43,10 +42,8 @@ struct tally : bins<Spec> {
   }
 
   KST_DEVICE void start() const {
-    unsigned used = p.copies ? (by_value ? 256 : p.bins + 1) * p.copies : 2 * cached;
 #pragma unroll 1
-    for (unsigned i = thread_index(); i < used; i += Threads)
-      words[i] = p.copies || i < cached ? 0 : vacant;
+    for (unsigned i = thread_index(); i < p.words; i += Threads) words[i] = 0;
     this->template prepare<Threads>();
     sync_block();
   }
@@ -61,11 +58,12 @@ struct tally : bins<Spec> {
   }
 
   // With too many bins, the first to come take the counters, and frequent ones come early. Each
-  // block hashes differently, so that two frequent bins do not keep each other out of all.
+  // block hashes differently, so that two frequent bins do not keep each other out of all. After
+  // the counters come their owners: a bin plus 1, or 0 while vacant.
   KST_DEVICE void count_cached(unsigned bin) {
     unsigned place = bin * (0x9e3779b1u + 0x85ebca6au * block_index()) / (~0u / cached + 1);
-    unsigned owner = bin == hit ? bin : atomicCAS(words + cached + place, vacant, bin);
-    if (owner == vacant || owner == bin) {
+    unsigned owner = bin == hit ? 0 : atomicCAS(words + cached + place, 0u, bin + 1);
+    if (!owner || owner == bin + 1) {
       hit = bin;
       atomicAdd(words + place, 1u);
     } else if (bin == missed) {
@@ -80,11 +78,15 @@ struct tally : bins<Spec> {
     add_to_total(missed, misses);
     sync_block();
     unsigned used = by_value ? 256 : p.copies ? p.bins : cached, copies = greater(p.copies, 1u);
+    // Masks, and words that are kept whole, stop the compiler from making a loop for each case.
+    unsigned owners = p.copies ? 0 : cached, owned = p.copies ? 0 : ~0u;
+    keep_whole(owned), keep_whole(copies);
 #pragma unroll 1
     for (unsigned i = thread_index(); i < used; i += Threads) {
-      unsigned sum = 0, at[1] = {p.copies ? i : words[cached + i]};
-#pragma unroll 2
-      for (unsigned c = i; c < i + copies; c++) sum += words[i * copies + (c & (copies - 1))];
+      unsigned sum = 0, c = 0, at[1] = {((words[owners + i] - 1) & owned) | (i & ~owned)};
+#pragma unroll 1
+      do sum += words[i * copies + ((i + c) & (copies - 1))];
+      while (++c != copies);
       item value = convert<item>(i);
       if (by_value) locate<false>(&value, at);
       add_to_total(at[0], sum);
@@ -99,36 +101,40 @@ KST_DEVICE void count_items(const kst_histogram_parameters &p, const slots &s) {
   tally<Spec, Threads> counters({p, s});
   counters.start();
 
+  const unsigned thread = thread_index(), first = block_index() * p.share;
 #pragma unroll 1
-  for (unsigned tile = block_index(); tile < p.tiles; tile += block_count()) {
-    unsigned thread = thread_index(), warp = tile * (Threads / 32) + thread / 32, at[Items];
-    typename input::value items[Items];
-    input::template load<Strip>(s, p.head + warp * (32 * Items) + thread % 32 * Strip::run,
-                                Strip::all, items);
-    counters.template choose_counters<true>(items, at);
-    KST_EACH(k, Items) counters.count(at[k]);
-  }
-
-  // The ends of the input; or all of it, where bins are coarse or too many.
-  constexpr int batch = 2;
-  unsigned tiled = p.tiles * (Threads * Items), begin = block_index() * p.share;
-  unsigned end = lesser(begin + p.share, p.count - tiled);
+  for (unsigned turn = first; turn < lesser(first + p.share, p.turns); turn++) {
+    unsigned at[Items], left;
+    if (turn < p.tiles) {
+      unsigned warp = turn * (Threads / 32) + thread / 32;
+      typename input::value items[Items];
+      input::template load<Strip>(s, p.head + warp * (32 * Items) + thread % 32 * Strip::run,
+                                  Strip::all, items);
+      counters.template choose_counters<true>(items, at);
+      if (counters.by_value || p.copies) {
+        KST_EACH(k, Items) counters.count(at[k]);
+        continue;
+      }
+      left = Items;
+    } else {
+      // The ends of the input; or all of it, where bins are coarse.
+      unsigned i = (turn - p.tiles) * Threads + thread, one[1];
+      if (i >= p.head) i += p.tiles * (Threads * Items);
+      if (i >= p.count) break;
+      const typename input::value item = input::read(s, i);
+      counters.template choose_counters<false>(&item, one);
+      if (counters.by_value || p.copies) {
+        counters.count(one[0]);
+        continue;
+      }
+      at[0] = one[0], left = 1;
+    }
+    // The bins move down, since registers cannot be indexed.
 #pragma unroll 1
-  for (unsigned i = begin + thread_index(); i < end; i += batch * Threads) {
-    unsigned at[batch];
-    typename input::value items[batch];
-    KST_EACH(k, batch) {
-      unsigned loose = lesser(i + k * Threads, end - 1);
-      items[k] = input::read(s, loose < p.head ? loose : loose + tiled);
-    }
-    counters.template choose_counters<false>(items, at);
-    KST_EACH(k, batch) {
-      if (i + k * Threads >= end) break;
-      if (counters.by_value || p.copies)
-        counters.count(at[k]);
-      else
-        counters.count_cached(at[k]);
-    }
+    do {
+      counters.count_cached(at[0]);
+      KST_EACH(k, Items - 1) at[k] = at[k + 1];
+    } while (--left);
   }
   counters.finish();
 }
@@ -136,19 +142,15 @@ KST_DEVICE void count_items(const kst_histogram_parameters &p, const slots &s) {
 template <class Spec, int Threads, int Items>
 KST_DEVICE void histogram(const kst_histogram_parameters &p, const slots &s) {
   using output = typename Spec::output;
-  uint64 first = block_index() * Threads + thread_index(), threads = block_count() * Threads;
-  if (p.phases & KST_HISTOGRAM_CLEAR) {
-#pragma unroll 1
-    for (uint64 bin = first; bin < p.bins; bin += threads) {
-      *total_of(p, bin) = 0;
-      bins<Spec>{p, s}.check(bin);
-    }
+  const uint64 bin = (uint64)block_index() * Threads + thread_index();
+  if (p.phases & KST_HISTOGRAM_CLEAR && bin < p.bins) {
+    *total_of(p, bin) = 0;
+    bins<Spec>{p, s}.check(bin);
   }
   if (p.phases & KST_HISTOGRAM_COUNT) count_items<Spec, Threads, Items>(p, s);
-  if (p.phases & KST_HISTOGRAM_WRITE) {
+  if (!Spec::direct && p.phases & KST_HISTOGRAM_WRITE) {
     sync_block();
-#pragma unroll 1
-    for (uint64 bin = first; bin < p.bins; bin += threads)
+    if (bin < p.bins)
       output::write(s, bin, convert<typename output::value>((int64)load_relaxed(total_of(p, bin))));
   }
 }

@@ -14,7 +14,8 @@
 enum {
   LEAST_SHARE = 4096,   /* items that are worth a block */
   CACHED_SHARE = 65536, /* items that a block counts before its cache could be out of date */
-  LONE_ITEMS = 24576    /* one block counts so many in the time of a second launch */
+  LONE_ITEMS = 24576,   /* one block counts so many in the time of a second launch */
+  LONE_TURNS = 12       /* unless they take it more turns than these */
 };
 
 typedef struct form {
@@ -22,6 +23,7 @@ typedef struct form {
   kst_iterator *output;
   const kst_type *edge; /* what items and edges are compared in */
   const kst_slot *bins, *low, *high;
+  bool direct; /* the output is where the totals are added up */
 } form;
 
 static kst_status check_real(const kst_iterator *iterator, kst_error *error) {
@@ -64,15 +66,22 @@ static kst_status declare(kst_spec *spec, kst_node *root, kst_error *error) {
   KST_TRY(
       kst_spec_add_role(spec, (kst_role){"edge", KST_ROLE_TYPE, true, .type = self->edge}, error));
   KST_TRY(kst_output_read(spec, root, "output", &self->output, error));
-  return kst_spec_add_output(spec, "output", int64, int64, &self->output, error);
+  KST_TRY(kst_spec_add_output(spec, "output", int64, int64, &self->output, error));
+  const kst_type *count = self->output->type;
+  self->direct = self->output->kind == KST_ARRAY && kst_type_is_integer(count) && count->size == 8;
+  return kst_spec_add_role(spec, (kst_role){"direct", KST_ROLE_FLAG, true, .flag = self->direct},
+                           error);
 }
 
 static void tune(const kst_spec *spec, const kst_traits *traits, kst_tuning *tuning) {
   const form *self = spec->form;
   size_t size = kst_max(self->input->type->size, kst_iterator_bytes(self->input));
-  int items = size == 1 ? 32 : kst_items_within(64, size, 8);
+  /* Each item of a strip adds to the compile time. Even bins do as well with half as many, if twice
+   * the threads then keep memory as busy. */
+  bool few = !self->edges && size >= 4;
+  int items = size == 1 ? 32 : kst_items_within(64, size, few ? 4 : 8);
   kst_tuning_add(tuning, traits,
-                 (kst_appetite){"histogram", 512, items, 64,
+                 (kst_appetite){"histogram", 1024, items, few && size == 4 ? 32 : 64,
                                 .block_bytes = sizeof(uint32_t) * KST_HISTOGRAM_COUNTERS});
 }
 
@@ -133,23 +142,26 @@ static uint64_t divide(kst_call *call, uint32_t count, kst_histogram_parameters 
   const kst_kernel_tuning *kernel = &call->loaded->tuning.kernels[0];
   bool by_value = self->input->type->size == 1;
   uint64_t tile = (uint64_t)kernel->threads * kernel->items;
+  parameters->count = count;
+  parameters->head = -kst_call_skew(call, self->input) % 32;
+  bool tiled = count > parameters->head && (by_value || !parameters->coarse);
+  uint64_t tiles = tiled ? (count - parameters->head) / tile : 0;
+  uint64_t turns = kst_max(tiles + kst_divide_up(count - tiles * tile, kernel->threads), 1);
+
   uint64_t counters = by_value ? 256 : parameters->bins + 1ULL;
   uint64_t room = KST_HISTOGRAM_COUNTERS - (self->edges ? KST_HISTOGRAM_TREE_BYTES / 4 : 0);
-  uint64_t blocks = count <= LONE_ITEMS ? 1 : count / kst_max(tile, LEAST_SHARE);
+  bool cached = counters > room, lone = count <= LONE_ITEMS && turns <= LONE_TURNS;
+  uint64_t blocks = lone ? 1 : kst_divide_up(count, LEAST_SHARE);
   blocks = kst_min(blocks, kst_call_resident_blocks(call, 0));
-  parameters->count = count;
-  parameters->copies = parameters->tiles = 0;
-  if (counters > room) {
-    blocks = kst_max(blocks, count / CACHED_SHARE);
-  } else {
-    /* Clearing and adding up the copies must not cost more than the items do. */
-    parameters->copies = kst_items_within(kst_min(room, count / blocks / 4), counters, 32);
-    parameters->head = -kst_call_skew(call, self->input) % 32;
-    if (count > parameters->head && (by_value || !parameters->coarse))
-      parameters->tiles = (uint32_t)((count - parameters->head) / tile);
-  }
-  parameters->share = (uint32_t)kst_divide_up(count - parameters->tiles * tile, blocks);
-  return blocks;
+  if (cached) blocks = kst_max(blocks, count / CACHED_SHARE);
+  parameters->tiles = (uint32_t)tiles;
+  parameters->turns = (uint32_t)turns;
+  parameters->share = (uint32_t)kst_divide_up(turns, blocks);
+  /* Clearing and adding up the copies must not cost more than the items do. */
+  parameters->copies =
+      cached ? 0 : kst_items_within(kst_min(room, count / blocks / 4), counters, 32);
+  parameters->words = cached ? 2 << KST_HISTOGRAM_CACHE_BITS : parameters->copies * counters;
+  return kst_divide_up(turns, parameters->share);
 }
 
 static kst_status count_chunk(kst_call *call, uint64_t first, uint32_t count, void *state,
@@ -164,8 +176,7 @@ static kst_status visit_bins(kst_call *call, uint32_t phase, kst_histogram_param
                              kst_error *error) {
   uint64_t blocks = kst_divide_up(parameters->bins, call->loaded->tuning.kernels[0].threads);
   parameters->phases = phase;
-  return kst_call_launch(call, 0, kst_min(blocks, kst_call_resident_blocks(call, 0)), parameters,
-                         error);
+  return kst_call_launch(call, 0, blocks, parameters, error);
 }
 
 static kst_status run(kst_call *call, kst_error *error) {
@@ -178,8 +189,7 @@ static kst_status run(kst_call *call, kst_error *error) {
   KST_TRY(kst_call_output(call, output, parameters.bins, error));
   KST_TRY(kst_output_check_holds(output, items, error));
   KST_TRY(kst_call_check_overlap(call, false, error));
-  bool direct =
-      output->kind == KST_ARRAY && kst_type_is_integer(output->type) && output->type->size == 8;
+  bool direct = self->direct;
   KST_TRY(kst_call_reserve(call, (kst_needs){direct ? 0 : 8ULL * parameters.bins}, error));
   if (call->extent) return KST_OK;
   const kst_array_slot *array = kst_call_slot(call, output->at);
@@ -187,7 +197,8 @@ static kst_status run(kst_call *call, kst_error *error) {
   memcpy(&parameters.totals, &totals, sizeof totals);
   parameters.stride = direct ? array->stride : 8;
 
-  if (items <= call->loaded->chunk && parameters.bins <= LEAST_SHARE &&
+  uint32_t threads = call->loaded->tuning.kernels[0].threads;
+  if (items <= call->loaded->chunk && parameters.bins <= threads &&
       divide(call, (uint32_t)items, &parameters) == 1) {
     parameters.phases =
         KST_HISTOGRAM_CLEAR | KST_HISTOGRAM_COUNT | (direct ? 0 : KST_HISTOGRAM_WRITE);
