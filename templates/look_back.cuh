@@ -51,19 +51,20 @@ struct node {
   }
 
   // The whole warp loops as one, which needs no independent scheduling of its lanes.
-  KST_DEVICE T await(unsigned epoch, bool wanted, const T &otherwise) const {
+  KST_DEVICE T await(unsigned epoch, unsigned wanted, const T &otherwise) const {
     padded both;
     both.value = otherwise;
 #pragma unroll 1
     for (;; pause()) {
+      keep_whole(wanted); // or the first turn becomes a copy of the loop
       if (wanted) {
-        wanted = false;
+        wanted = 0;
         KST_EACH(w, pairs) {
           tagged pair[2];
           load_relaxed_pair(word + 2 * w, pair);
           KST_EACH(half, 2) {
             both.word[w][half] = (unsigned)pair[half];
-            wanted |= (unsigned)(pair[half] >> 32) != epoch;
+            wanted |= (unsigned)(pair[half] >> 32) ^ epoch;
           }
         }
       }
@@ -78,16 +79,18 @@ struct node {
 KST_DEVICE unsigned tiles_row(unsigned group) { return KST_CARRY_NODES + group * KST_GROUP_NODES; }
 KST_DEVICE unsigned groups_row(unsigned group) { return tiles_row(group) + KST_GROUP_TILES; }
 
-// Gives each warp the fold of the summaries of all warps before it, in the whole run.
+// Gives each warp the fold of the summaries of all warps before it, in the whole run. The last
+// tile may end with warps that are not `live`: they have no summary, and need no fold.
 //
 // Warps make a tile, tiles a group and groups a cluster. A prefix is joined from one scan at each
 // level, so its association follows from its position, never from which blocks came first. Only
 // clusters wait for each other in a chain, and they are too long for that to cost anything.
 template <class Op, int Threads, class T>
-KST_DEVICE maybe<T> look_back(const kst_pass &p, const slots &s, unsigned tile, const T &summary) {
+KST_DEVICE maybe<T> look_back(const kst_pass &p, const slots &s, unsigned tile, const T &summary,
+                              bool live = true) {
   constexpr int warps = Threads / 32, groups_ahead = 4;
-  enum { groups_before, tiles_before, warps_through };
-  auto &folds = shared<T[warps_through + warps]>();
+  enum { tiles_before, groups_before, summaries };
+  auto &folds = pinned(shared<T[summaries + warps]>());
   const int lane = lane_index(), warp = warp_in_block();
   const unsigned group = tile / KST_GROUP_TILES, last_group = (block_count() - 1) / KST_GROUP_TILES;
   const int in_group = tile % KST_GROUP_TILES, in_cluster = group % KST_CLUSTER_GROUPS;
@@ -97,50 +100,48 @@ KST_DEVICE maybe<T> look_back(const kst_pass &p, const slots &s, unsigned tile, 
   if (!in_group && !thread_index() && group + groups_ahead <= last_group)
     prefetch_bytes(node<T>(p, tiles_row(group + groups_ahead)).word,
                    KST_GROUP_NODES * KST_NODE_WORDS(sizeof(T)) * sizeof(tagged));
-  if (lane == 0) folds[warps_through + warp] = summary;
+  if (lane == 0) folds[summaries + warp] = summary;
   sync_block();
 
-  // Two warps wait at once. Lanes that take no part count as heads, so the operator never meets
-  // them.
-  if (warp == 0) {
-    T own = warp_scan<Op, warps>(s, lane < warps ? folds[warps_through + lane] : summary,
-                                 ~lanes_through(warps - 1));
-    if (lane < warps) folds[warps_through + lane] = own;
-    own = shuffle(own, warps - 1);
-    const node<T> theirs(p, tiles_row(group) + lane);
-    if (lane == in_group && !last) theirs.post(p.epoch, own);
-    T tiles = theirs.await(p.epoch, lane < in_group, own);
-    tiles = warp_scan<Op>(s, tiles, ~lanes_through(in_group));
-    if (lane == in_group - 1) folds[tiles_before] = tiles;
-    if (ends_group) {
-      tiles = shuffle(tiles, KST_GROUP_TILES - 1);
-      const unsigned later = group - in_cluster + lane;
-      if (lane > in_cluster && lane < KST_CLUSTER_GROUPS && later <= last_group)
-        node<T>(p, groups_row(later) + 1 + in_cluster).post(p.epoch, tiles);
-    }
+  T through = folds[summaries], before = through;
+#pragma unroll 1
+  for (int w = 1; live && w <= warp; w++) {
+    before = through;
+    through = Op::call(s, before, folds[summaries + w]);
   }
-  if (warp == 1 % warps && after_groups) {
-    const bool first_cluster = group < KST_CLUSTER_GROUPS;
+
+  // The last warp waits for the row of tiles, while the first waits for that of groups. Lanes
+  // that take no part count as heads, so the operator never meets them.
+#pragma unroll 1
+  for (unsigned row = (warp + 1u) % warps; row <= after_groups; row += warps) {
+    const bool first_cluster = row && group < KST_CLUSTER_GROUPS;
     const bool carried = first_cluster && !lane, opens = first_cluster && !p.follows;
     const unsigned epoch = p.epoch - carried;
-    T groups = node<T>(p, carried ? epoch % 2 : groups_row(group) + lane)
-                   .await(epoch, lane >= opens && lane <= in_cluster, summary);
-    groups = warp_scan<Op>(s, groups, ~lanes_through(in_cluster) | 2 * opens);
-    if (lane == in_cluster) folds[groups_before] = groups;
+    const int reach = row ? in_cluster : in_group, earlier = reach - !row;
+    const node<T> theirs(p, carried ? epoch % 2 : tiles_row(group) + row * KST_GROUP_TILES + lane);
+    if (!row && lane == in_group && !last) theirs.post(epoch, through);
+    T fold = theirs.await(epoch, lane >= opens && lane <= earlier, through);
+    fold = warp_scan<Op>(s, fold, ~lanes_through(reach) | 2 * opens);
+    if (lane == earlier) folds[row] = fold;
+    fold = shuffle(fold, KST_GROUP_TILES - 1);
+    const unsigned later = group - in_cluster + lane;
+    if (!row && ends_group && lane > in_cluster && lane < KST_CLUSTER_GROUPS && later <= last_group)
+      node<T>(p, groups_row(later) + 1 + in_cluster).post(epoch, fold);
+    if (warps > 1) break; // which the compiler does not see
   }
   sync_block();
 
   maybe<T> prefix{folds[after_groups ? groups_before : tiles_before], after_groups || in_group};
   if (after_groups && in_group) prefix.value = Op::call(s, prefix.value, folds[tiles_before]);
-  if (warp) absorb<Op>(s, prefix, folds[warps_through + warp - 1]);
+  if (warp && live) absorb<Op>(s, prefix, before);
 
   // The next launch, or each group of the next cluster, is told the fold through this tile.
   const bool closes = last ? p.followed : ends_group && in_cluster == KST_CLUSTER_GROUPS - 1;
   if (closes && warp == warps - 1 &&
       lane < (last ? 1 : lesser<unsigned>(last_group - group, KST_CLUSTER_GROUPS))) {
-    maybe<T> through = prefix;
-    absorb<Op>(s, through, summary);
-    node<T>(p, last ? p.epoch % 2 : groups_row(group + 1 + lane)).post(p.epoch, through.value);
+    maybe<T> total = prefix;
+    absorb<Op>(s, total, summary);
+    node<T>(p, last ? p.epoch % 2 : groups_row(group + 1 + lane)).post(p.epoch, total.value);
   }
   return prefix;
 }

@@ -24,17 +24,15 @@ KST_DEVICE void add_marks(const kst_pass &p, unsigned index, unsigned bits, bool
   }
 }
 
-// How many offsets lie before `position`.
+// How many offsets lie before `position`. Each half of the warp searches for its own, 16 ways.
 template <class Offsets>
-KST_DEVICE int64 offsets_before(const kst_scan_parameters &p, const slots &s, int64 position) {
-  int64 low = 0, high = p.segments + 1;
+KST_DEVICE int64 offsets_before(const slots &s, int64 low, int64 high, int64 position) {
 #pragma unroll 1
-  while (low < high) {
-    int64 middle = (low + high) >> 1;
-    if ((int64)Offsets::read(s, middle) < position)
-      low = middle + 1;
-    else
-      high = middle;
+  while (ballot(low < high)) {
+    const int64 step = (high - low + 15) >> 4, probe = low + (lane_index() % 16 + 1) * step - 1;
+    const bool passed = step && probe < high && (int64)Offsets::read(s, probe) < position;
+    low += step * __popc(ballot(passed) >> (lane_index() & 16) & 0xffff);
+    if (step) high = lesser(high, low + step - 1);
   }
   return low;
 }
@@ -88,13 +86,14 @@ KST_DEVICE void mark_batch(const kst_pass &p, const slots &s, unsigned *window, 
 template <class Spec, int Threads, int Items>
 KST_DEVICE void mark_heads(const kst_scan_parameters &p, const slots &s) {
   using offsets = typename Spec::offsets;
-  const bool ends = lane_index() % 2;
-  int64 bound = ends ? p.segments + 1 : 0;
-  if (ends ? p.pass.followed : p.pass.follows)
-    bound = offsets_before<offsets>(p, s, ends ? p.pass.end : p.pass.origin);
-  const int64 from = shuffle(bound, 0), to = shuffle(bound, 1);
+  const bool ends = lane_index() >= 16;
+  const int64 all = p.segments + 1;
+  const int64 bound =
+      offsets_before<offsets>(s, ends && !p.pass.followed ? all : 0,
+                              ends || p.pass.follows ? all : 0, ends ? p.pass.end : p.pass.origin);
+  const int64 from = shuffle(bound, 0), to = shuffle(bound, 16);
   if (block_index() == 0 && thread_index() < 2 &&
-      (uint64)offsets::read(s, ends ? p.segments : 0) > (uint64)p.pass.count)
+      (uint64)offsets::read(s, thread_index() ? p.segments : 0) > (uint64)p.pass.count)
     report(s, KST_FAULT_OFFSETS_OUTSIDE);
   if (from >= to) return;
 

@@ -33,7 +33,6 @@ KST_DEVICE void reduce_by_key(const kst_select_parameters &p, const slots &s) {
   auto &folds = stage<T, Threads, Items, 1>::of_warp(own.warp);
   auto &places = stage < uint16, Threads, Spec::measures ? Items : 0, 2 > ::of_warp(own.warp);
   const int past_end = own.index_of(p.pass.count + 1);
-  const maybe<T> init = start<Spec>(s).init;
   maybe<T> carry;
 
   int count = 0;
@@ -49,7 +48,7 @@ KST_DEVICE void reduce_by_key(const kst_select_parameters &p, const slots &s) {
         load_runs<typename Spec::keys, typename Spec::equal, Strip>(s, own.origin + at, live, keys);
     T xs[n];
     KST_EACH(k, n) xs[k] = op::lift(items[k], own.origin + at + k);
-    const T before = scan_strips<op>(s, xs, live, (heads | ~live) & Strip::all, init, carry);
+    const T before = scan_strips<op>(s, xs, (heads | ~live) & Strip::all, carry);
 
     heads |= Strip::between(own.high - at, past_end - at);
     keep_whole(heads);
@@ -68,11 +67,15 @@ KST_DEVICE void reduce_by_key(const kst_select_parameters &p, const slots &s) {
   }
   sync_warp();
 
-  // A span past the end claims a head, so that the operator never meets its value.
+  // Memory would idle during the wait, so it fetches for a tile that starts about now. Where most
+  // items are written again, L2 has no room for the keys as well.
+  own.template prefetch<input>(s, p.pass.ahead);
+  if (count <= own.length / 2) own.template prefetch<typename Spec::keys>(s, p.pass.ahead);
+
   using tally = run_tally<Spec>;
-  typename tally::result summary = {past_end ? count : 1, carry.value, 0};
+  typename tally::result summary = {count, carry.value, 0};
   if (Spec::measures && count) summary.begin = own.origin + places(count - 1);
-  const auto prefix = look_back<tally, Threads>(p.pass, s, own.tile, summary);
+  const auto prefix = look_back<tally, Threads>(p.pass, s, own.tile, summary, past_end);
   if (!count) return;
   if (prefix.present && lane_index() == 0)
     folds(0) = opens ? prefix.value.value : op::call(s, prefix.value.value, folds(0));
@@ -84,8 +87,11 @@ KST_DEVICE void reduce_by_key(const kst_select_parameters &p, const slots &s) {
   auto end = [&](int i) { return Spec::measures ? own.origin + places(i) : 0; };
   auto begin = [&](int i) { return i ? end(i - 1) : prefix.value.begin; };
   auto length = [&](int at, int k) { return end(at + k) - begin(at + k); };
+  const maybe<T> init = start<Spec>(s).init;
   drain_within<typename Spec::output>(s, p.room[0], first - 1, low, count, [&](int at, int k) {
-    return conclusion<Spec>::finish(s, folds(at, k), first - 1 + at + k, begin(at + k),
+    maybe<T> total = init;
+    absorb<op>(s, total, folds(at, k));
+    return conclusion<Spec>::finish(s, total.value, first - 1 + at + k, begin(at + k),
                                     length(at, k));
   });
   drain_within<typename Spec::output_keys>(s, p.room[1], first, 0, count - ends, staged_keys);

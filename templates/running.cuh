@@ -8,13 +8,9 @@ namespace kst {
 // `carry` goes from one round of strips to the next. Items that are not live must be among the
 // heads, and so must a live one that follows them: then the operator never meets them.
 template <class Op, int N, class T>
-KST_DEVICE T scan_strips(const slots &s, T (&xs)[N], unsigned live, unsigned heads,
-                         const maybe<T> &init, maybe<T> &carry) {
+KST_DEVICE T scan_strips(const slots &s, T (&xs)[N], unsigned heads, maybe<T> &carry) {
   const bool leads = lane_index() == 0;
-  unsigned opened = init.present ? heads & live : 0;
-  keep_whole(opened);
   keep_whole(heads);
-  KST_EACH(k, N) if (opened >> k & 1) xs[k] = Op::call(s, init.value, xs[k]);
   if (leads && carry.present && !(heads & 1)) xs[0] = Op::call(s, carry.value, xs[0]);
   KST_EACH(k, N - 1) if (!(heads >> k & 2)) xs[k + 1] = Op::call(s, xs[k], xs[k + 1]);
   xs[N - 1] = warp_scan<Op>(s, xs[N - 1], ballot(heads));

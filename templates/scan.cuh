@@ -76,6 +76,24 @@ struct restarting {
   }
 };
 
+// The fold that a span's `open` first items continue.
+template <class Op, int Threads, int Items, class T>
+KST_DEVICE T prefix_of(answer<true>, const kst_pass &p, const slots &s,
+                       const span<Threads, Items> &own, const T &fold, const maybe<T> &, int open) {
+  const typename restarting<Op>::result summary = {fold, open < own.length};
+  return look_back<restarting<Op>, Threads>(p, s, own.tile, summary).value.value;
+}
+
+// With one segment that is all of them, and init costs least as the start of every prefix.
+template <class Op, int Threads, int Items, class T>
+KST_DEVICE T prefix_of(answer<false>, const kst_pass &p, const slots &s,
+                       const span<Threads, Items> &own, const T &fold, maybe<T> prefix, int &open) {
+  const maybe<T> earlier = look_back<Op, Threads>(p, s, own.tile, fold, own.high);
+  if (earlier.present && own.high) absorb<Op>(s, prefix, earlier.value);
+  open = prefix.present ? own.length : 0;
+  return prefix.value;
+}
+
 template <class Spec, class Segments, int Threads, int Items>
 KST_DEVICE void scan_span(const kst_scan_parameters &p, const slots &s) {
   using op = scanned<Spec>;
@@ -83,6 +101,7 @@ KST_DEVICE void scan_span(const kst_scan_parameters &p, const slots &s) {
   using T = typename op::result;
   using Strip = strip<Spec::strip_items>;
   constexpr int n = Strip::items;
+  constexpr bool segmented = !same<Segments, one_segment>::value;
   const int64 begin = Segments::begin(p, s), end = Segments::end(p, s);
   const span<Threads, Items> own(p.pass, begin, end);
   own.template prefetch<input>(s);
@@ -91,7 +110,7 @@ KST_DEVICE void scan_span(const kst_scan_parameters &p, const slots &s) {
   if (!init.present) init.value = op::identity();
 
   // Scan the span on its own. `open` items lie before its first head.
-  const int continued = own.index_of(lesser(begin, end) + 1);
+  const int continued = own.low + (own.origin <= begin);
   int open = 0;
 #pragma unroll 1
   for (int round = 0; round < own.length; round += 32 * n) {
@@ -103,24 +122,29 @@ KST_DEVICE void scan_span(const kst_scan_parameters &p, const slots &s) {
         (Segments::heads(p, own.origin + at) | Strip::below(continued - at) | ~live) & Strip::all;
     T xs[n];
     KST_EACH(k, n) xs[k] = op::lift(items[k], own.origin + at + k);
-    const T before = scan_strips<op>(s, xs, live, heads, init, carry);
-    KST_EACH(k, n) {
-      T &result = staged(at, k);
-      result = !Spec::exclusive ? xs[k]
-               : heads >> k & 1 ? init.value
-               : k              ? xs[k ? k - 1 : 0]
-                                : before;
+    if (segmented) {
+      unsigned opened = init.present ? heads & live : 0;
+      keep_whole(opened);
+      KST_EACH(k, n) if (opened >> k & 1) xs[k] = op::call(s, init.value, xs[k]);
     }
+    const T before = scan_strips<op>(s, xs, heads, carry);
+    T *results = &staged(at);
+    KST_EACH(k, n) {
+      results[k] = !Spec::exclusive ? xs[k]
+                   : heads >> k & 1 ? init.value
+                   : k              ? xs[k ? k - 1 : 0]
+                                    : before;
+    }
+    if (!segmented) continue;
     const unsigned lanes = ballot(heads);
     const int first = shuffle(at + __ffs(heads) - 1, __ffs(lanes) - 1);
     if (open == round) open = lanes ? first : round + 32 * n;
   }
 
-  const typename restarting<op>::result summary = {carry.value, open < own.length};
-  const T prefix = look_back<restarting<op>, Threads>(p.pass, s, own.tile, summary).value.value;
+  const T prefix = prefix_of<op>(answer<segmented>(), p.pass, s, own, carry.value, init, open);
   drain<typename Spec::output>(s, own.origin, own.low, own.high, [&](int at, int k) {
     T x = staged(at, k);
-    if (at + k < open) x = Spec::exclusive && at + k == 0 ? prefix : op::call(s, prefix, x);
+    if (at + k < open) x = Spec::exclusive && at + k == own.low ? prefix : op::call(s, prefix, x);
     return op::conclude(x, own.origin + at + k + !Spec::exclusive);
   });
 }

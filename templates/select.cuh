@@ -80,7 +80,7 @@ KST_DEVICE void select(const kst_select_parameters &p, const slots &s) {
                 "the second way is staged behind all of the first");
   constexpr int n = Strip::items, length = 32 * Items;
   const span<Threads, Items> own(p.pass, 0, p.pass.count);
-  if (rejects) own.template prefetch<input>(s);
+  own.template prefetch<input>(s);
   auto &staged = stage<T, Threads, Items>::of_warp(own.warp);
   auto &staged_keys = stage < K, Threads, keyed ? Items : 0, 1 > ::of_warp(own.warp);
 

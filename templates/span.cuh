@@ -19,10 +19,12 @@ struct span {
   KST_DEVICE int index_of(int64 position) const {
     return (int)clamp<int64>(position - origin, 0, +length);
   }
-  // Later rounds' items are then on their way during the first. It pays where all are written.
+  // Of this span, so that later rounds' items are on their way during the first; or of the same
+  // warp's span in a later tile.
   template <class Input>
-  KST_DEVICE void prefetch(const slots &s) const {
-    if (lane_index() == 0 && origin >= 0) Input::prefetch(s, origin, length);
+  KST_DEVICE void prefetch(const slots &s, unsigned tiles_ahead = 0) const {
+    if (lane_index() == 0 && origin >= 0)
+      Input::prefetch(s, origin + tiles_ahead * (Threads * Items), length);
   }
   template <class Strip>
   KST_DEVICE unsigned live(int at) const {
@@ -44,8 +46,8 @@ struct stage {
 
   static KST_DEVICE stage &of_warp(int warp) { return pinned(shared<stage[Threads / 32]>()[warp]); }
 
-  // Item `at + k`, with no arithmetic for a constant `k`. Either `at` starts a strip that holds it,
-  // or `k` is a multiple of 32.
+  // Item `at + k`, with no arithmetic for a constant `k`, which is a multiple of 32. No padding
+  // falls within a strip.
   KST_DEVICE T &operator()(int at, int k = 0) {
     return cells[at + (at >> shift) * padding + (k + (k >> shift) * padding)].value;
   }
@@ -62,11 +64,12 @@ KST_DEVICE void drain(const slots &s, int64 origin, int low, int high, Get &&get
   int first = low - (((int)origin + low) & 31);
 #pragma unroll 1
   for (; first < high; first += 32) {
-#pragma unroll 1
-    for (; Strip::items > 1 && first >= low && first + batch <= high; first += batch) {
+    if (Strip::items > 1 && first >= low && first + batch <= high) {
       T results[Strip::items];
       KST_EACH(k, Strip::items) results[k] = convert<T>(get(first + lane_index(), 32 * k));
       Output::template store<Strip>(s, origin + (first + lane_index()), Strip::all, results);
+      first += batch - 32;
+      continue;
     }
     const int at = first + lane_index();
     if (at < low || at >= high) continue;

@@ -3,7 +3,7 @@
 enum {
   MOST_STAGED = 1280,      /* bytes of an item: 32 of them must leave room in 48 KiB */
   MOST_COUNTERS = 1 << 21, /* in the nodes of one launch */
-  MOST_MARKED = 1 << 27    /* positions of one launch that has marks */
+  MOST_MARKED = 1 << 28    /* positions of one launch that has marks */
 };
 
 void kst_pass_add_input(kst_pass_sizes *sizes, const kst_iterator *input, size_t held) {
@@ -60,6 +60,7 @@ kst_status kst_pass_run(kst_call *call, const kst_pass_sizes *sizes, kst_pass_wo
   KST_TRY(
       kst_call_reserve(call, (kst_needs){0, own + (work.prelude ? tiles * tile / 32 : 0)}, error));
   if (call->extent) return KST_OK;
+  pass->ahead = (uint16_t)(kst_call_resident_blocks(call, 0) / 2);
   pass->counters = call->visit.counters;
   pass->marks = pass->counters + own * sizeof(uint64_t);
   for (pass->end = -(int64_t)skew; left; pass->follows = true) {

@@ -53,8 +53,10 @@ static kst_status mark_heads(kst_call *call, kst_pass *pass, kst_error *error) {
   const kst_kernel_tuning *kernel = &call->loaded->tuning.kernels[MARK_HEADS];
   uint64_t offsets = (uint64_t)((kst_scan_parameters *)pass)->segments + 1;
   uint64_t blocks = kst_divide_up(offsets, (uint64_t)kernel->threads * kernel->items);
-  return kst_call_launch(call, MARK_HEADS,
-                         kst_min(blocks, kst_call_resident_blocks(call, MARK_HEADS)), pass, error);
+  /* Many blocks even the work out, but each must search for a launch's part of the offsets. */
+  uint64_t waves = pass->follows || pass->followed ? 1 : 256;
+  blocks = kst_min(blocks, waves * kst_call_resident_blocks(call, MARK_HEADS));
+  return kst_call_launch(call, MARK_HEADS, blocks, pass, error);
 }
 
 static kst_status count_fixed(kst_call *call, const form *self, uint64_t *count,
