@@ -20,7 +20,7 @@ from typing import Any
 EXPRESSIONS = ["a + b", "fmaxf(a, b)", "a * b", "fminf(a, b)"]
 
 FOLD = {"input": "float32", "op.expr": "{}"}
-PAIR = {"input.zip.a": "float32", "input.zip.b": "float32", "unpack": "true", "op.expr": "{}"}
+PAIR = {"input.zip.a": "float32", "input.zip.b": "float32", "op.unpack": "true", "op.expr": "{}"}
 RUNS = {"input": "float32", "keys": "float32"}
 SHIFTED = {
     "input.map.of": "float32",

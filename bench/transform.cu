@@ -54,7 +54,7 @@ static void time_binary(uint64_t n) {
   const plan ours({{"algorithm", "transform"},
                    {"input.zip.a", "float32"},
                    {"input.zip.b", "float32"},
-                   {"unpack", "true"},
+                   {"op.unpack", "true"},
                    {"op.expr", "a + b"}});
   const arguments given = {a.as("input.zip.a", "float32"), b.as("input.zip.b", "float32"),
                            a.as("output", "float32")};
@@ -74,7 +74,7 @@ static void time_for_each(uint64_t n) {
   const plan ours({{"algorithm", "for_each"},
                    {"input.zip.x", "float32"},
                    {"input.zip.i.counting", "uint32"},
-                   {"unpack", "true"},
+                   {"op.unpack", "true"},
                    {"op.expr", "y[i] = x"},
                    {"op.state.y.array", "float32"}});
   const arguments given = {items.as("input.zip.x", "float32"), output.as("op.state.y", "float32")};

@@ -135,16 +135,6 @@ KST_DEVICE To convert(const From &x) {
   return conversion<To, From>::of(x);
 }
 
-// Converts an expression's value, which may also be a list in braces.
-template <class To>
-struct to {
-  static KST_DEVICE To from(const To &x) { return x; }
-  template <class From>
-  static KST_DEVICE To from(const From &x) {
-    return convert<To>(x);
-  }
-};
-
 template <class P, class T>
 struct holds : answer<!kind<P>::digits ||
                       (kind<P>::digits >= kind<T>::digits && kind<P>::complex >= kind<T>::complex &&
@@ -152,6 +142,39 @@ struct holds : answer<!kind<P>::digits ||
                        kind<P>::exponents >= kind<T>::exponents)> {};
 template <class P, class T>
 struct holds<const P &, T> : holds<P, T> {};
+
+// Whether To would cut a value of From, beyond rounding a float. Unless it must be Exact, an
+// integer may wrap or round, as in NumPy: `x + 1` is an int even for a byte.
+template <class To, class From, bool Exact>
+struct cuts
+    : answer<!holds<To, From>::value &&
+             (kind<From>::real_float ? !kind<To>::exponents
+                                     : kind<From>::integer && (Exact || same<To, bool>::value))> {};
+
+// Its symbol tells the host, in kst_glue_check_results.
+template <int Function>
+__device__ char cut_result;
+
+// Converts the value of a function, which for an expression may also be a list in braces.
+template <class To, int Function, bool Exact>
+struct to {
+  static KST_DEVICE void mark(answer<false>) {}
+  template <bool Cut>
+  static KST_DEVICE void mark(answer<Cut>) {
+    keep_symbol(&cut_result < Cut ? Function : 0 >);
+  }
+  static KST_DEVICE answer<true> converts(const To &);
+  static KST_DEVICE answer<false> converts(...);
+
+  static KST_DEVICE To from(const To &x) { return x; }
+  template <class From>
+  static KST_DEVICE To from(const From &x) {
+    static_assert((kind<To>::digits && kind<From>::digits) || decltype(converts(x))::value,
+                  "a function's value does not convert to its result type; give that type as `to`");
+    mark(answer < Function >= 0 && cuts<To, From, Exact>::value > ());
+    return convert<To>(x);
+  }
+};
 
 // Whether a function's parameters hold every value of T. Only its type is used.
 template <class T, class R, class P, class Q, class... Defaulted>

@@ -213,7 +213,6 @@ template <class T, class F, F T::*Field, class Of>
 struct member : Of {
   using inner = typename Of::value;
 
-  static KST_DEVICE const F &field(const T &x) { return x.*Field; }
   static KST_DEVICE void read(const slots &s, int64 i, T &x) { x.*Field = Of::read(s, i); }
   static KST_DEVICE void write(const slots &s, int64 i, const T &x) {
     Of::write(s, i, convert<inner>(x.*Field));

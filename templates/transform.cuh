@@ -5,22 +5,15 @@
 
 namespace kst {
 
-template <class Op, class Input, bool Unpack>
+template <class Op, class Input>
 struct applied {
   static KST_DEVICE typename Op::result to(const slots &s, const typename Input::value &x) {
     return Op::call(s, x);
   }
 };
 
-template <class Op, class T, int At, class... Members>
-struct applied<Op, zip<T, At, Members...>, true> {
-  static KST_DEVICE typename Op::result to(const slots &s, const T &x) {
-    return Op::call(s, Members::field(x)...);
-  }
-};
-
 template <class Input>
-struct applied<absent, Input, false> {
+struct applied<absent, Input> {
   static KST_DEVICE typename Input::value to(const slots &, const typename Input::value &x) {
     return x;
   }
@@ -57,7 +50,7 @@ struct outlet<Apply, absent> {
 template <class Spec, int Threads, int Items>
 KST_DEVICE void transform(const kst_transform_parameters &p, const slots &s) {
   using input = typename Spec::input;
-  using out = outlet<applied<typename Spec::op, input, Spec::unpack>, typename Spec::output>;
+  using out = outlet<applied<typename Spec::op, input>, typename Spec::output>;
   using Strip = strip<Items, array<typename Spec::widest, 0>::run>;
 
   if (block_index() < p.tiles) {

@@ -23,7 +23,7 @@ KST_DEVICE void take_pack(absent *, const slots &s, int64, const columns &at,
 template <class Spec, int Threads, int Items>
 KST_DEVICE void transform_rows(const kst_transform_parameters &p, const slots &s) {
   using input = typename Spec::input;
-  using apply = applied<typename Spec::op, input, Spec::unpack>;
+  using apply = applied<typename Spec::op, input>;
   constexpr int rows = seat<Items>::lane_rows;
   const seat<Items> me(p.layout, warp_index<Threads>());
   if (me.turn >= p.tiles) return;

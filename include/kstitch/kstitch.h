@@ -12,6 +12,8 @@
  * Threads    Every handle can be used by many threads at once. Callbacks run on the calling thread.
  *            The caller's current CUDA context is the same after a call as before it.
  * Growth     A struct whose first field is `size` can gain fields: set it to sizeof the struct.
+ *            So can one that the library owns and gives a pointer to. Flags and fields that this
+ *            version lacks must be 0.
  */
 #ifndef KSTITCH_KSTITCH_H
 #define KSTITCH_KSTITCH_H

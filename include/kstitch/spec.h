@@ -33,7 +33,9 @@ typedef struct kst_parameter {
   const char *name;
   const kst_type *type; /* NULL for a number */
   kst_parameter_kind kind;
-  int required;
+  int32_t required;
+  int32_t rows;             /* an array or a sequence that has a width */
+  int32_t may_be_on_device; /* a value that takes KST_ON_DEVICE */
 } kst_parameter;
 
 /* NULL past the last one, or for an unknown name. Every spec also takes "scratch". */

@@ -30,7 +30,7 @@ static kst_status check_device_memory(const kst_argument *argument, const kst_ty
 
 /* Of an item, or of a row of them. */
 static int64_t bytes_at_position(const kst_call *call, const kst_slot *slot) {
-  return (int64_t)(slot->parameter.type->size * (slot->rows ? call->width : 1));
+  return (int64_t)(slot->parameter.type->size * (slot->parameter.rows ? call->width : 1));
 }
 
 static kst_status bind_array(kst_call *call, const kst_slot *slot, const kst_argument *argument,
@@ -38,7 +38,7 @@ static kst_status bind_array(kst_call *call, const kst_slot *slot, const kst_arg
   const char *name = argument->name;
   int64_t size = bytes_at_position(call, slot), span = 0;
   KST_TRY(check_device_memory(argument, slot->parameter.type, error));
-  if (!argument->data && argument->count)
+  if (!argument->data && argument->count && !call->extent)
     return kst_fail_at(error, KST_INVALID, name, "the data is NULL");
   kst_array_slot array = {(uintptr_t)argument->data, argument->stride ? argument->stride : size,
                           (int64_t)argument->count};
@@ -65,14 +65,23 @@ static kst_status bind_value(kst_call *call, const kst_slot *slot, const kst_arg
   const kst_type *type = slot->parameter.type;
   char *bytes = kst_call_slot(call, slot->at);
   if (!argument->data) return kst_fail_at(error, KST_INVALID, argument->name, "the data is NULL");
+  if (slot->parameter.kind == KST_VALUE && argument->count > 1)
+    return kst_fail_at(error, KST_INVALID, argument->name, "expected one item, not %" PRIu64,
+                       argument->count);
   if (slot->layout == KST_SLOT_OPTIONAL) {
     bool on_device = argument->flags & KST_ON_DEVICE;
     *(uint64_t *)bytes = on_device ? (uintptr_t)argument->data : KST_VALUE_INLINE;
+    if (on_device && argument->type && strcmp(argument->type, type->name) != 0)
+      return kst_fail_at(error, KST_INVALID, argument->name,
+                         "the plan takes %s, not %.60s: a value on the device is not converted, so "
+                         "make it with that type",
+                         type->name, argument->type);
     if (on_device) return check_device_memory(argument, type, error);
     bytes += sizeof(uint64_t);
   } else if (argument->flags & KST_ON_DEVICE) {
-    return kst_fail_at(error, KST_INVALID, argument->name,
-                       "this value must be on the host; declare an array to read the device");
+    return kst_fail_at(error, KST_INVALID, argument->name, "this value must be on the host%s",
+                       strstr(argument->name, ".state.") ? "; declare an array to read the device"
+                                                         : "");
   }
   bool same = argument->type && !strcmp(argument->type, type->name);
   const kst_type *given = same ? type : kst_type_named(argument->type);
@@ -86,7 +95,7 @@ static kst_status bind_value(kst_call *call, const kst_slot *slot, const kst_arg
 static kst_status bind_argument(kst_call *call, const kst_slot *slot, const kst_argument *argument,
                                 kst_error *error) {
   const kst_parameter *parameter = &slot->parameter;
-  if (argument->width && !slot->rows)
+  if (argument->width && !slot->parameter.rows)
     return kst_fail_at(error, KST_INVALID, argument->name,
                        "has shape " KST_SHAPE ", and this plan takes one dimension",
                        argument->count, argument->width);
@@ -109,7 +118,8 @@ static kst_status find_width(kst_call *call, const kst_argument *arguments, size
   const kst_argument *first = NULL;
   for (const kst_argument *argument = arguments; count > 0; argument++, count--) {
     const kst_slot *slot = (const kst_slot *)kst_spec_find_parameter(call->spec, argument->name);
-    if (!slot || !slot->rows || (!argument->width && !is_array(&slot->parameter))) continue;
+    if (!slot || !slot->parameter.rows || (!argument->width && !is_array(&slot->parameter)))
+      continue;
     if (!argument->width)
       return kst_fail_at(error, KST_INVALID, argument->name,
                          "has shape [%" PRIu64 "], and this plan takes rows; give their width",
@@ -144,19 +154,22 @@ kst_status kst_call_bind(kst_call *call, const kst_argument *arguments, size_t c
     const kst_slot *slot = (const kst_slot *)kst_spec_find_parameter(spec, argument->name);
     if (!slot && strcmp(argument->name, "scratch") != 0)
       return fail_unknown(spec, argument->name, error);
+    if (argument->flags & ~(uint64_t)(KST_ON_DEVICE | KST_BROADCAST | KST_READ_ONLY))
+      return kst_fail_at(error, KST_INVALID, argument->name, "has flags that this version lacks");
     const kst_argument **place = slot ? &call->arguments[slot->index] : &call->scratch;
     if (*place) return kst_fail_at(error, KST_INVALID, argument->name, "given twice");
     *place = argument;
     if (slot) KST_TRY(bind_argument(call, slot, argument, error));
   }
-  if (call->scratch && call->scratch->count && !call->scratch->data)
+  if (call->scratch && call->scratch->count && !call->scratch->data && !call->extent)
     return kst_fail_at(error, KST_INVALID, "scratch", "the data is NULL");
 
   for (size_t i = 0; i < spec->slot_count; i++) {
     const kst_parameter *parameter = &spec->slots[i]->parameter;
     bool excused = call->extent && parameter->kind == KST_OUTPUT_ARRAY;
     if (parameter->required && !call->arguments[i] && !excused)
-      return kst_fail_at(error, KST_INVALID, parameter->name, "this argument is missing");
+      return kst_fail_at(error, KST_INVALID, parameter->name, "this argument is missing%s",
+                         strcmp(parameter->name, "length") ? "" : ", and the spec has no offsets");
   }
   return KST_OK;
 }
@@ -193,7 +206,9 @@ static bool in_step(const kst_call *call, const kst_slot *a, const kst_slot *b) 
   const kst_array_slot *first = (const kst_array_slot *)((const char *)call->slots + a->at),
                        *second = (const kst_array_slot *)((const char *)call->slots + b->at);
   if (a->permuted || b->permuted || first->address != second->address) return false;
-  if (a->rows && (!b->rows || a->parameter.type->size != b->parameter.type->size)) return false;
+  if (a->parameter.rows &&
+      (!b->parameter.rows || a->parameter.type->size != b->parameter.type->size))
+    return false;
   return second->count == 1 ||
          (first->stride == second->stride && llabs(second->stride) >= bytes_at_position(call, b));
 }
@@ -217,6 +232,7 @@ static kst_status check_written(const kst_call *call, const kst_slot *writer, fo
 }
 
 kst_status kst_call_check_overlap(const kst_call *call, bool in_place, kst_error *error) {
+  if (call->extent) return KST_OK; /* the arrays may not exist yet */
   for (size_t i = 0; i < call->spec->slot_count; i++) {
     const kst_slot *slot = call->spec->slots[i];
     if (slot->parameter.kind == KST_OUTPUT_ARRAY)

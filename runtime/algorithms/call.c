@@ -37,8 +37,10 @@ kst_status kst_measure(kst_plan *plan, kst_stream *stream, const kst_argument *a
   kst_call call = {.extent = &found, .measured = name};
   KST_TRY(perform(&call, plan, stream, arguments, count, error));
   if (found.count == KST_UNBOUNDED)
-    return kst_fail_at(error, KST_INVALID, name,
-                       "expected \"scratch\", or an output array that is not scattered to");
+    return kst_fail_at(
+        error, KST_INVALID, name,
+        "expected \"scratch\", or an output array that is not scattered to; one that is "
+        "has no size of its own, so give it");
   *extent = found;
   return KST_OK;
 }

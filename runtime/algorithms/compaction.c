@@ -86,6 +86,9 @@ kst_status kst_compaction_run(kst_call *call, kst_error *error) {
     parameters.room[i] = (int64_t)kst_min(room, items);
   }
   KST_TRY(kst_call_output(call, self->count, self->counts, error));
+  const kst_iterator *counters[] = {self->count, self->bounded[0], self->bounded[1]};
+  for (size_t i = 0; i < KST_COUNT(counters); i++)
+    if (counters[i]) KST_TRY(kst_output_check_holds(counters[i], items, error));
   KST_TRY(kst_call_check_overlap(call, self->in_place, error));
   parameters.pass.count = (int64_t)items;
   /* The position after the last item is where reduce_by_key ends its last run. */

@@ -12,7 +12,8 @@ typedef struct kst_compaction {
   const kst_iterator *input, *keys;        /* `keys`, which may be flags, may be NULL */
   kst_iterator *outputs[KST_MOST_OUTPUTS]; /* as the kernel numbers them; some are NULL */
   kst_iterator *count;
-  uint64_t counts; /* that it writes there */
+  const kst_iterator *bounded[2]; /* other outputs of lengths or positions, or NULL */
+  uint64_t counts;                /* that it writes there */
   bool in_place;
 } kst_compaction;
 

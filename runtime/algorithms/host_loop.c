@@ -65,9 +65,14 @@ kst_status kst_call_count_fixed(const kst_call *call, const kst_slot *length_slo
   if (__builtin_mul_overflow(*segments, length, &total) || total > KST_MAX_COUNT)
     return kst_fail_at(error, KST_LIMIT, "segments", "the segments hold more than 2^60 items");
   if (given ? total <= items : total == items) return KST_OK;
+  if (!given)
+    return kst_fail_at(error, KST_INVALID, "length",
+                       "%" PRIu64 " items do not make whole segments of %" PRIu64
+                       "; give `segments` to leave the rest out",
+                       items, length);
   return kst_fail_at(error, KST_INVALID, "length",
                      "%" PRIu64 " items do not make %" PRIu64 " whole segments of %" PRIu64, items,
-                     *segments + !given, length);
+                     *segments, length);
 }
 
 kst_status kst_call_count_ranges(kst_call *call, const kst_iterator *begin, const kst_iterator *end,

@@ -42,6 +42,7 @@ static kst_status run(kst_call *call, kst_error *error) {
   uint64_t count = 0;
   KST_TRY(kst_call_length(call, reduction->input, &count, error));
   KST_TRY(kst_call_output(call, reduction->output, 1, error));
+  KST_TRY(kst_reduction_check_length(reduction, count, error));
   KST_TRY(kst_call_check_overlap(call, false, error));
   if (!count) KST_TRY(kst_reduction_check_empty(call, reduction, error));
   if (call->spec->rows) return kst_reduce_rows_run(call, &self->rows, count, 1, count, error);

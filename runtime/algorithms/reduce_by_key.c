@@ -22,6 +22,8 @@ static kst_status declare(kst_spec *spec, kst_node *root, kst_error *error) {
   self->input = reduction.input;
   self->outputs[0] = reduction.output;
   self->counts = 1;
+  self->bounded[0] = reduction.positions;
+  self->bounded[1] = self->outputs[2];
   size_t fold = reduction.accumulator->size;
   self->sizes.staged = kst_stage_bytes(key->size) + kst_stage_bytes(fold) +
                        kst_stage_bytes(measures ? sizeof(uint16_t) : 0);

@@ -59,15 +59,36 @@ static const kst_type *default_output(family kind, const kst_type *input) {
                          8);
 }
 
-static const kst_type *default_accumulator(family kind, const kst_type *input,
-                                           const kst_type *output) {
-  if (kind == EXTREME || kind == POSITION) return input;
-  if (kind == LOGICAL) return kst_type_scalar(KST_BOOL, 1);
-  if (input->kind == KST_STRUCT || output->kind == KST_STRUCT)
-    return input->generated && output->kind == KST_STRUCT ? output : input;
+static const kst_type *scalar_accumulator(family kind, const kst_type *input,
+                                          const kst_type *output) {
   const kst_type *both = kst_type_promote(input, output);
+  /* Signed integers with uint64 promote to float64, which neither wraps nor is exact. */
+  if ((kind == ARITHMETIC || kind == BITWISE) && kst_type_is_integer(input) &&
+      kst_type_is_integer(output) && !kst_type_is_integer(both))
+    return output->size == 8 ? output : input;
   if (kst_type_is_integer(both)) return kind == AVERAGE ? kst_type_scalar(KST_FLOAT, 8) : both;
   return both->size == 2 ? kst_type_scalar(KST_FLOAT, 4) : both;
+}
+
+/* Between zips, the rule for scalars holds for each member. */
+static kst_status default_accumulator(kst_spec *spec, family kind, const kst_type *input,
+                                      const kst_type *output, const kst_type **type,
+                                      kst_error *error) {
+  *type = kind == LOGICAL ? kst_type_scalar(KST_BOOL, 1) : input;
+  if (kind == EXTREME || kind == POSITION || kind == LOGICAL) return KST_OK;
+  if (input->kind != KST_STRUCT && output->kind != KST_STRUCT)
+    *type = scalar_accumulator(kind, input, output);
+  if (!input->generated || output->kind != KST_STRUCT) return KST_OK;
+  *type = output->generated ? input : output;
+  if (!output->generated || output->field_count != input->field_count) return KST_OK;
+  kst_field *fields = kst_arena_allocate(&spec->arena, input->field_count * sizeof *fields);
+  if (!fields) return kst_fail_memory(error);
+  for (size_t i = 0; i < input->field_count; i++) {
+    fields[i].name = input->fields[i].name;
+    KST_TRY(default_accumulator(spec, kind, input->fields[i].type, output->fields[i].type,
+                                &fields[i].type, error));
+  }
+  return kst_struct_generate(spec, "input", fields, input->field_count, type, error);
 }
 
 static kst_status check_accumulator(family kind, const kst_function *op, const kst_type *type,
@@ -89,11 +110,9 @@ static kst_status read_finish(kst_spec *spec, kst_node *node, const kst_iterator
   kst_function *finish = NULL;
   if (node) {
     KST_TRY(kst_function_read(spec, node, &finish, error));
-    const kst_node *to = kst_node_child(node, "to");
-    const kst_type *int64 = kst_type_scalar(KST_INT, 8);
-    if (to) KST_TRY(kst_read_type(spec, to, &finish->to, error));
-    if (!to && output) KST_TRY(kst_iterator_own_type(spec, output, &finish->to, error));
-    if (!finish->to) finish->to = *type;
+    const kst_type *int64 = kst_type_scalar(KST_INT, 8), *wanted = NULL;
+    if (!finish->to && output) KST_TRY(kst_iterator_own_type(spec, output, &wanted, error));
+    kst_function_choose_result(finish, wanted, *type);
     KST_TRY(kst_function_sign(
         finish, (kst_signature){finish->to, {{"x", *type}, {"index", int64}, {"length", int64}}},
         error));
@@ -120,8 +139,13 @@ kst_status kst_reduction_declare_with(kst_spec *spec, kst_node *root, int parts,
 
   /* After a finishing step, the output's type says nothing about the fold's. */
   const kst_type *input = reduction->input->type, *fallback = default_output(kind, input);
-  const kst_type *output = reduction->output ? reduction->output->type : NULL;
-  const kst_type *type = default_accumulator(kind, input, output && !finish ? output : fallback);
+  const kst_type *output = NULL, *type = NULL;
+  if (reduction->output && !finish) {
+    output = reduction->output->type;
+    if (input->generated) KST_TRY(kst_iterator_own_type(spec, reduction->output, &output, error));
+  }
+  if (!stated)
+    KST_TRY(default_accumulator(spec, kind, input, output ? output : fallback, &type, error));
   if (stated) KST_TRY(kst_read_type(spec, stated, &type, error));
   if (input->generated) fallback = type; /* nothing converts back to a zip */
   KST_TRY(check_accumulator(kind, op, type, error));
@@ -146,11 +170,21 @@ kst_status kst_reduction_declare_with(kst_spec *spec, kst_node *root, int parts,
   KST_TRY(read_finish(spec, finish, reduction->output, &folded, error));
   KST_TRY(kst_spec_add_output(spec, "output", folded, finish ? folded : fallback,
                               &reduction->output, error));
+  if (kind == POSITION && !finish) {
+    const kst_iterator *taker = kst_iterator_permuted(reduction->output);
+    reduction->positions = taker->kind == KST_ZIP ? taker->of->next : taker;
+  }
   if (parts & KST_WITH_EMPTY)
     KST_TRY(kst_spec_add_value(spec, "empty", reduction->output->type, &reduction->empty, error));
   if (kind != POSITION && kind != AVERAGE)
     return kst_spec_add_value(spec, "init", type, &reduction->init, error);
   return kst_spec_add_role(spec, (kst_role){"init", KST_ROLE_VALUE, true}, error);
+}
+
+kst_status kst_reduction_check_length(const kst_reduction *reduction, uint64_t longest,
+                                      kst_error *error) {
+  if (!reduction->positions || !longest) return KST_OK;
+  return kst_output_check_holds(reduction->positions, kst_min(longest, KST_MAX_COUNT) - 1, error);
 }
 
 kst_status kst_reduction_check_empty(const kst_call *call, const kst_reduction *reduction,

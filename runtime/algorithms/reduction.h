@@ -7,6 +7,7 @@
 typedef struct kst_reduction {
   const kst_iterator *input;
   kst_iterator *output;
+  const kst_iterator *positions; /* the part of it that takes those of argmin or argmax */
   const kst_function *op;
   const kst_type *accumulator;
   const kst_slot *init, *empty; /* `init` is NULL for an operator that takes none */
@@ -25,6 +26,10 @@ kst_status kst_reduction_declare_with(kst_spec *spec, kst_node *root, int parts,
 static inline bool kst_reduction_measures(const kst_reduction *reduction) {
   return !reduction->init;
 }
+
+/* Refuses a run whose output could not hold a position in a segment of that many items. */
+kst_status kst_reduction_check_length(const kst_reduction *reduction, uint64_t longest,
+                                      kst_error *error);
 
 /* For a run in which a segment could be empty: refuses it if nothing says what that gives. */
 kst_status kst_reduction_check_empty(const kst_call *call, const kst_reduction *reduction,

@@ -79,6 +79,8 @@ static kst_status run(kst_call *call, kst_error *error) {
                        : kst_call_length(call, reduction->input, &count, error));
   if (self->offsets) KST_TRY(kst_call_length(call, self->offsets, &offsets, error));
   KST_TRY(kst_call_output(call, reduction->output, count, error));
+  KST_TRY(kst_reduction_check_length(reduction, self->length ? (uint64_t)parameters.length : count,
+                                     error));
   KST_TRY(kst_call_check_overlap(call, true, error));
   if (self->exclusive && reduction->op->form != KST_BUILT_IN && !call->extent &&
       !kst_call_argument(call, reduction->init))

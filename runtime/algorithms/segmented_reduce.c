@@ -149,6 +149,8 @@ static kst_status run(kst_call *call, kst_error *error) {
       .input_count = (int64_t)kst_min(items, KST_MAX_COUNT),
       .length = self->length ? (int64_t)kst_call_argument(call, self->length)->count : 0,
       .skew = kst_call_skew(call, reduction->input)};
+  KST_TRY(kst_reduction_check_length(reduction, self->length ? (uint64_t)parameters.length : items,
+                                     error));
   if (segments && !parameters.length) KST_TRY(kst_reduction_check_empty(call, reduction, error));
   if (call->spec->rows)
     return kst_reduce_rows_run(call, &self->rows, items, segments, parameters.length, error);

@@ -12,12 +12,11 @@ static kst_status declare_order(kst_spec *spec, kst_node *root, kst_error *error
   kst_node *node = kst_node_child(root, "key");
   kst_function *key = NULL;
   if (node) {
-    const kst_node *to = kst_node_child(node, "to");
     KST_TRY(kst_function_read(spec, node, &key, error));
-    key->to = self->key;
-    if (to) KST_TRY(kst_read_type(spec, to, &key->to, error));
+    kst_function_choose_result(key, NULL, kst_type_common(self->key));
+    key->exact_result = true;
     KST_TRY(kst_function_sign(key, (kst_signature){key->to, {{"x", self->key}}}, error));
-    if (!to && !kst_type_is_real(key->to))
+    if (key->assumed_result && !kst_type_is_real(key->to))
       return kst_fail_at(error, KST_INVALID, node->key, "give the key's type as \"to\"");
     self->key = key->to;
   }

@@ -1,7 +1,6 @@
 /* transform, and for_each, which is a transform with no output. */
 #include "algorithms/rows.h"
 
-#include "spec/structs.h"
 #include "templates/transform.h"
 
 typedef struct form {
@@ -20,32 +19,10 @@ static const kst_type *widest_type(const kst_iterator *iterator, const kst_type 
   return widest;
 }
 
-/* For a zip of numbers, NumPy's result_type of its members. */
-static const kst_type *default_result(const kst_type *input) {
-  const kst_type *common = kst_type_scalar(KST_BOOL, 1);
-  for (size_t i = 0; input->generated && i < input->field_count; i++) {
-    if (input->fields[i].type->kind == KST_STRUCT) return input;
-    common = kst_type_promote(common, input->fields[i].type);
-  }
-  return input->generated ? common : input;
-}
-
-static kst_status add_operator(kst_spec *spec, kst_node *root, kst_function *op, kst_error *error) {
-  const kst_iterator *input = ((const form *)spec->form)->input;
-  bool unpack = false;
-  KST_TRY(kst_spec_add_flag(spec, root, "unpack", &unpack, error));
-  if (unpack && (!op || input->kind != KST_ZIP))
-    return kst_fail_at(error, KST_INVALID, "unpack", "needs an op, and a zip as the input");
-  if (unpack && input->type->field_count > KST_MAX_OPERANDS)
-    return kst_fail_at(error, KST_LIMIT, "unpack",
-                       "a function takes at most %d operands; leave more as the fields of x",
-                       KST_MAX_OPERANDS);
-  kst_signature signature = {op ? op->to : NULL, {{"x", input->type}}};
-  for (size_t i = 0; unpack && i < input->type->field_count; i++) {
-    signature.operands[i].name = input->type->fields[i].name;
-    signature.operands[i].type = input->type->fields[i].type;
-  }
-  if (op) KST_TRY(kst_function_sign(op, signature, error));
+static kst_status add_operator(kst_spec *spec, kst_function *op, const kst_type *result,
+                               kst_error *error) {
+  const kst_type *item = ((const form *)spec->form)->input->type;
+  if (op) KST_TRY(kst_function_sign(op, (kst_signature){result, {{"x", item}}}, error));
   return kst_spec_add_role(spec, (kst_role){"op", KST_ROLE_FUNCTION, .function = op}, error);
 }
 
@@ -67,14 +44,11 @@ static kst_status declare_transform(kst_spec *spec, kst_node *root, kst_error *e
   kst_node *code = kst_node_child(root, "op");
   if (code) KST_TRY(kst_function_read(spec, code, &op, error));
   KST_TRY(kst_output_read(spec, root, "output", &self->output, error));
-  const kst_type *result = self->input->type;
-  if (op) {
-    const kst_node *to = kst_node_child(code, "to");
-    if (to) KST_TRY(kst_read_type(spec, to, &op->to, error));
-    if (!to && self->output) KST_TRY(kst_iterator_own_type(spec, self->output, &op->to, error));
-    result = op->to = op->to ? op->to : default_result(result);
-  }
-  KST_TRY(add_operator(spec, root, op, error));
+  const kst_type *result = self->input->type, *wanted = NULL;
+  if (op && !op->to && self->output)
+    KST_TRY(kst_iterator_own_type(spec, self->output, &wanted, error));
+  if (op) result = kst_function_choose_result(op, wanted, kst_type_common(result));
+  KST_TRY(add_operator(spec, op, result, error));
   KST_TRY(kst_spec_add_output(spec, "output", result, result, &self->output, error));
   return finish_declaring(spec, error);
 }
@@ -87,7 +61,7 @@ static kst_status declare_for_each(kst_spec *spec, kst_node *root, kst_error *er
   KST_TRY(kst_spec_add_input(spec, root, "input", &self->input, error));
   KST_TRY(kst_node_require(root, "op", "the key expr, source or ltoir", &code, error));
   KST_TRY(kst_function_read(spec, code, &op, error));
-  KST_TRY(add_operator(spec, root, op, error));
+  KST_TRY(add_operator(spec, op, NULL, error));
   KST_TRY(kst_spec_add_role(spec, (kst_role){"output", KST_ROLE_ITERATOR}, error));
   return finish_declaring(spec, error);
 }
@@ -139,7 +113,11 @@ static kst_status launch_rows(kst_call *call, uint64_t first, uint32_t count, vo
 static kst_status run(kst_call *call, kst_error *error) {
   const form *self = call->spec->form;
   uint64_t count = 0;
-  KST_TRY(kst_call_length(call, self->input, &count, error));
+  KST_TRY(kst_call_count(call, self->input, &count, error));
+  /* An input with no end fills the output. */
+  if (count == KST_UNBOUNDED && self->output && !call->extent)
+    KST_TRY(kst_call_count(call, self->output, &count, error));
+  if (count == KST_UNBOUNDED) KST_TRY(kst_call_length(call, self->input, &count, error));
   if (self->output) KST_TRY(kst_call_output(call, self->output, count, error));
   KST_TRY(kst_call_check_overlap(call, true, error));
   KST_TRY(kst_call_reserve(call, (kst_needs){0}, error));

@@ -1,6 +1,8 @@
 #include "compile/glue.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "spec/iterator.h"
 
@@ -15,7 +17,7 @@
 /* Users name the operands that a zip is unpacked into, and an adapter has names of its own. */
 #define OPERAND "operand_"
 
-/* Generated structs convert to any of the user's own with the same fields. */
+/* Generated structs convert to any other that has as many fields. */
 static void write_conversion(const kst_type *type, kst_text *out) {
   kst_text_add(out, "  template <class kst_to> KST_DEVICE operator kst_to() const { return {");
   for (size_t i = 0; i < type->field_count; i++) kst_text_format(out, "%s, ", type->fields[i].name);
@@ -81,7 +83,7 @@ static kst_status write_expression(const kst_spec *spec, const kst_function *fun
   kst_text_add(&head, "KST_DEVICE kst_out kst_expression(int");
   write_operands(&function->signature, "const ", "", &head);
   write_state(spec, function, ", ", "", &head);
-  kst_text_add(&head, gives ? ") { return ::kst::to<kst_out>::from(" : ") {");
+  kst_text_add(&head, gives ? ") { return kst_result::from(" : ") {");
   kst_status status = head.failed ? kst_fail_memory(error)
                                   : kst_snippet_write(out, &function->snippet, head.data,
                                                       gives ? "); }" : "; }", error);
@@ -99,6 +101,10 @@ static kst_status write_snippet(const kst_spec *spec, const kst_function *functi
   write_state(spec, function, "  ", ";\n", out);
   write_conversion(&function->state, out);
   kst_text_add(out, "};\n");
+  if (signature->result)
+    kst_text_format(out, "using kst_result = ::kst::to<kst_out, %d, %d>;\n",
+                    function->open_result ? function->id : -1,
+                    function->exact_result || function->form == KST_SOURCE);
   if (shares_state(function)) write_state(spec, function, "__shared__ ", ";\n", out);
   if (function->form == KST_LTOIR) write_ltoir_declarations(function, out);
   if (function->form == KST_EXPRESSION) KST_TRY(write_expression(spec, function, out, error));
@@ -126,8 +132,11 @@ static void write_untyped_call(const kst_function *function, kst_text *out) {
 static void write_typed_call(const kst_function *function, kst_text *out) {
   const kst_signature *signature = &function->signature;
   bool expression = function->form == KST_EXPRESSION;
-  kst_text_format(out, "    %s(" SNIPPET "%s(%s",
-                  signature->result ? "return kst::convert<result>" : "(void)", function->id,
+  if (signature->result)
+    kst_text_format(out, "    return " SNIPPET "kst_result::from", function->id);
+  else
+    kst_text_add(out, "    (void)");
+  kst_text_format(out, "(" SNIPPET "%s(%s", function->id,
                   expression ? "kst_expression" : function->entries[KST_CALL],
                   expression ? "0, " : "");
   for (int i = 0; signature->operands[i].name; i++)
@@ -144,9 +153,10 @@ static void write_narrowing_check(const kst_function *function, kst_text *out) {
                   "  template <class T> static auto fits(T *x) -> decltype(kst::takes(x, " SNIPPET
                   "%s));\n  static kst::answer<true> fits(...);\n"
                   "  static_assert(decltype(fits((" TYPE " *)0))::value, \"the parameters of %s "
-                  "would narrow %s: widen them, or set the accumulator to their type\");\n",
+                  "would narrow %s: widen them%s\");\n",
                   function->id, function->entries[KST_CALL], TYPE_OF(operand),
-                  function->entries[KST_CALL], operand->name);
+                  function->entries[KST_CALL], operand->name,
+                  strcmp(function->key, "op") ? "" : ", or set the accumulator to their type");
 }
 
 static void write_iterator_access(const kst_function *function, kst_text *out) {
@@ -166,6 +176,16 @@ static void write_iterator_access(const kst_function *function, kst_text *out) {
                     names[KST_READ]);
 }
 
+static void write_unpacking(const kst_type *packed, kst_text *out) {
+  kst_text_format(out,
+                  "  }\n  static KST_DEVICE result call(const kst::slots &s, const " TYPE
+                  " &x) {\n    return call(s",
+                  TYPE_OF(packed));
+  for (size_t i = 0; i < packed->field_count; i++)
+    kst_text_format(out, ", x.%s", packed->fields[i].name);
+  kst_text_add(out, ");\n");
+}
+
 /* Gives every form of function the one form that templates call. */
 static void write_adapter(const kst_function *function, kst_text *out) {
   const kst_signature *signature = &function->signature;
@@ -176,7 +196,8 @@ static void write_adapter(const kst_function *function, kst_text *out) {
   if (!signature->operands[0].name) {
     write_iterator_access(function, out);
   } else {
-    if (shares_state(function) && signature->operands[1].type == signature->operands[0].type)
+    if (shares_state(function) && !function->packed &&
+        signature->operands[1].type == signature->operands[0].type)
       write_narrowing_check(function, out);
     kst_text_add(out, "  static KST_DEVICE result call(const kst::slots &s");
     /* A function with no result could only mean to change its item, of which it has a copy. */
@@ -185,6 +206,7 @@ static void write_adapter(const kst_function *function, kst_text *out) {
     if (function->state.field_count && !shares_state(function)) write_state_copy(function, out);
     (function->untyped ? write_untyped_call : write_typed_call)(function, out);
   }
+  if (function->packed) write_unpacking(function->packed, out);
   kst_text_add(out, "  }\n};\n");
 }
 
@@ -278,5 +300,19 @@ kst_status kst_glue_write(const kst_spec *spec, kst_text *out, kst_error *error)
   if (spec->segment_indices) write_segment_indices(spec->segment_indices, out);
   kst_text_add(out, "};\n");
   write_enter(spec, out);
+  return KST_OK;
+}
+
+kst_status kst_glue_check_results(const kst_spec *spec, kst_bytes binary, kst_error *error) {
+  for (const kst_function *function = spec->functions; function; function = function->next) {
+    if (!function->assumed_result) continue;
+    char symbol[32]; /* part of the mangled name of kst::cut_result<id> */
+    snprintf(symbol, sizeof symbol, "cut_resultILi%dE", function->id);
+    if (memmem(binary.data, binary.size, symbol, strlen(symbol)))
+      return kst_fail_at(error, KST_INVALID, function->key,
+                         "its value does not fit %s, which is its result type by default; give "
+                         "that type as `to`",
+                         function->to->name);
+  }
   return KST_OK;
 }

@@ -8,6 +8,7 @@
 #include "compile/choice.h"
 #include "compile/compile_thread.h"
 #include "compile/driver_link.h"
+#include "compile/glue.h"
 #include "device/stream.h"
 #include "support/text.h"
 
@@ -233,14 +234,20 @@ static kst_status fill(request *asked, kst_binary *binary) {
   return status;
 }
 
+static kst_status check_results(request *asked, const kst_binary *binary) {
+  return kst_glue_check_results(asked->spec, (kst_bytes){binary->data, binary->size},
+                                &asked->error);
+}
+
 static kst_status obtain(request *asked, kst_binary **binary) {
   kst_store_memory *memory = &asked->library->store->memory;
   bool claimed = false;
   KST_TRY(kst_store_memory_find(memory, &asked->key, asked->driver_version, binary, &claimed,
                                 &asked->error));
-  if (!claimed) return KST_OK;
-  kst_status status = fill(asked, *binary);
-  kst_store_memory_settle(memory, *binary, status == KST_OK ? NULL : &asked->error);
+  kst_status status = claimed ? fill(asked, *binary) : KST_OK;
+  if (claimed) kst_store_memory_settle(memory, *binary, status == KST_OK ? NULL : &asked->error);
+  if (status == KST_OK && (status = check_results(asked, *binary)) != KST_OK)
+    kst_store_memory_release(*binary);
   if (status != KST_OK) *binary = NULL;
   return status;
 }
@@ -303,6 +310,7 @@ kst_status kst_store_check(kst_library *library, const kst_spec *spec, const kst
   kst_binary binary = {0};
   kst_status status = begin(&asked);
   if (status == KST_OK) status = fill(&asked, &binary);
+  if (status == KST_OK) status = check_results(&asked, &binary);
   free(binary.data);
   return end(&asked, status, error);
 }

@@ -24,7 +24,7 @@ kst_status kst_resource_create(const kst_allocator *allocator, kst_resource **re
   *resource = NULL;
   KST_REQUIRE(allocator, error);
   kst_allocator given = {.size = sizeof given};
-  KST_TRY(kst_copy_sized(&given, allocator, error));
+  KST_TRY(kst_read_sized(&given, allocator, error));
   if (!given.allocate || !given.release)
     return kst_fail(error, KST_INVALID, "an allocator needs both `allocate` and `release`");
   if (!(given.flags & BOTH_REACH) || given.flags & ~(uint64_t)(BOTH_REACH | KST_STREAM_ORDERED))

@@ -68,7 +68,7 @@ static kst_status open_stream(kst_stream *stream, const kst_stream_options *opti
 static kst_status read_options(const kst_stream_options *given, kst_stream_options *options,
                                kst_error *error) {
   *options = (kst_stream_options){.size = sizeof *options};
-  if (given) KST_TRY(kst_copy_sized(options, given, error));
+  if (given) KST_TRY(kst_read_sized(options, given, error));
   if (options->flags & ~(uint32_t)(KST_STREAM_NEW | KST_STREAM_ON_DEVICE))
     return kst_fail_at(error, KST_INVALID, "flags",
                        "expected KST_STREAM_NEW, KST_STREAM_ON_DEVICE, both or neither");

@@ -51,6 +51,7 @@ static void write_code(const kst_spec *spec, const kst_function *function, kst_t
   write_type(out, "to", function->to);
   for (int entry = 0; entry < KST_ENTRY_COUNT; entry++)
     if (function->entries[entry]) write_text(out, kst_entry_keys[entry], function->entries[entry]);
+  write_flag(out, "unpack", function->unpack);
   write_flag(out, "commutative", function->commutative);
   write_flag(out, "untyped",
              function->untyped && function->form == KST_SOURCE && function->entries[KST_CALL]);

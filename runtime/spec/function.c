@@ -154,6 +154,9 @@ kst_status kst_function_read(kst_spec *spec, kst_node *node, kst_function **func
     KST_TRY(kst_node_switch(node, "untyped", &made->untyped, error));
     made->untyped |= made->form == KST_LTOIR;
   }
+  const kst_node *to = kst_node_child(node, "to");
+  if (to) KST_TRY(kst_read_type(spec, to, &made->to, error));
+  KST_TRY(kst_node_switch(node, "unpack", &made->unpack, error));
   return read_state(spec, kst_node_child(node, "state"), made, made->untyped, error);
 }
 
@@ -179,7 +182,38 @@ kst_status kst_function_built_in(kst_spec *spec, const kst_node *node, kst_funct
   return KST_OK;
 }
 
+const kst_type *kst_function_choose_result(kst_function *function, const kst_type *wanted,
+                                           const kst_type *assumed) {
+  function->open_result = true;
+  function->assumed_result = !function->to && !wanted;
+  if (!function->to) function->to = wanted ? wanted : assumed;
+  return function->to;
+}
+
+static kst_status unpack(kst_function *function, kst_signature *signature, kst_error *error) {
+  const kst_type *packed = function->packed = signature->operands[0].type;
+  bool plain = packed->kind == KST_STRUCT && !signature->operands[1].name;
+  for (size_t i = 0; plain && i < packed->field_count; i++) plain = !packed->fields[i].length;
+  if (!plain)
+    return kst_fail_at(error, KST_INVALID, function->key,
+                       "unpack needs one operand that is a zip, or a struct of plain fields");
+  if (packed->field_count > KST_MAX_OPERANDS)
+    return kst_fail_at(error, KST_LIMIT, function->key,
+                       "a function takes at most %d operands; leave more as the fields of x",
+                       KST_MAX_OPERANDS);
+  for (size_t i = 0; i < packed->field_count; i++) {
+    signature->operands[i].name = packed->fields[i].name;
+    signature->operands[i].type = packed->fields[i].type;
+  }
+  return KST_OK;
+}
+
 kst_status kst_function_sign(kst_function *function, kst_signature signature, kst_error *error) {
+  if (function->to && function->to != signature.result)
+    return kst_fail_at(error, KST_INVALID, function->key, "here it gives %s, so leave `to` out",
+                       signature.result ? signature.result->name : "nothing");
+  if (!function->open_result) function->to = NULL;
+  if (function->unpack) KST_TRY(unpack(function, &signature, error));
   function->signature = signature;
   for (size_t i = 0; function->form == KST_EXPRESSION && i < function->state.field_count; i++)
     for (int k = 0; signature.operands[k].name; k++)

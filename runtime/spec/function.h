@@ -30,7 +30,12 @@ struct kst_function {
   kst_bytes ltoir;
   bool untyped; /* takes and gives pointers to void */
   bool commutative;
-  const kst_type *to; /* the result type, where the spec has a key for it */
+  const kst_type *to;  /* the result type, where the algorithm leaves that open */
+  bool open_result;    /* it does */
+  bool assumed_result; /* nothing but the operand's type says what it is */
+  bool exact_result;   /* an expression's integers must not wrap in it either */
+  bool unpack;
+  const kst_type *packed; /* with `unpack`: the struct whose fields are the operands */
   kst_signature signature;
   kst_type state; /* its fields' slots follow each other, from `first_state_slot` */
   size_t first_state_slot, state_at;
@@ -49,7 +54,12 @@ kst_status kst_function_read_iterator(kst_spec *spec, kst_node *node, bool writt
 kst_status kst_function_built_in(kst_spec *spec, const kst_node *node, kst_function **function,
                                  kst_error *error);
 
-/* Refuses state that an operand of the same name would hide. */
+/* For a function whose result type is open: that is `to`; else `wanted`, the type of what takes the
+ * result, unless it is NULL; else `assumed`. */
+const kst_type *kst_function_choose_result(kst_function *function, const kst_type *wanted,
+                                           const kst_type *assumed);
+
+/* Unpacks the operand if asked to. Refuses state that an operand of the same name would hide. */
 kst_status kst_function_sign(kst_function *function, kst_signature signature, kst_error *error);
 
 bool kst_function_mentions(const kst_function *function, const char *word);

@@ -35,9 +35,9 @@ static bool has_rows(reader self) { return self.written ? self.spec->rows : self
 static kst_status make_array(reader self, kst_iterator *array) {
   KST_TRY(kst_spec_reserve(self.spec, array->key, sizeof(kst_array_slot), &array->at, self.error));
   kst_parameter parameter = {array->key, array->type,
-                             array->written ? KST_OUTPUT_ARRAY : KST_INPUT_ARRAY, true};
-  kst_slot slot = {parameter, KST_SLOT_ARRAY, array->at, .permuted = self.permuted,
-                   .rows = has_rows(self)};
+                             array->written ? KST_OUTPUT_ARRAY : KST_INPUT_ARRAY, true,
+                             has_rows(self)};
+  kst_slot slot = {parameter, KST_SLOT_ARRAY, array->at, .permuted = self.permuted};
   return kst_spec_add_slot(self.spec, slot, &array->slot, self.error);
 }
 
@@ -59,10 +59,9 @@ static kst_status read_sequence(reader self, kst_node *node, kst_iterator *seque
   size_t bytes = counting ? sizeof(kst_counting_slot)
                           : sizeof(int64_t) + (constant ? sequence->type->size : 0);
   KST_TRY(kst_spec_reserve(self.spec, node->key, bytes, &sequence->at, self.error));
-  kst_slot slot = {{node->key, sequence->type, KST_SEQUENCE, constant},
+  kst_slot slot = {{node->key, sequence->type, KST_SEQUENCE, constant, has_rows(self)},
                    counting || constant ? KST_SLOT_VALUE : KST_SLOT_NONE,
-                   sequence->at + offsetof(kst_counting_slot, start),
-                   .rows = has_rows(self)};
+                   sequence->at + offsetof(kst_counting_slot, start)};
   KST_TRY(kst_spec_add_slot(self.spec, slot, &sequence->slot, self.error));
   if (!counting) return KST_OK;
   /* An integer's step is signed, so that unsigned types can count down. */
@@ -82,20 +81,17 @@ static kst_status read_wrapped(reader self, kst_node *node, const char *name,
   return read_iterator(self, child, wrapped);
 }
 
-static kst_status sign_map(kst_iterator *map, const kst_type *operand, const kst_type *fallback,
+static kst_status sign_map(kst_iterator *map, const kst_type *operand, const kst_type *wanted,
                            kst_error *error) {
-  if (!map->function->to) map->function->to = fallback;
-  return kst_function_sign(map->function, (kst_signature){map->function->to, {{"x", operand}}},
-                           error);
+  const kst_type *to = kst_function_choose_result(map->function, wanted, kst_type_common(operand));
+  return kst_function_sign(map->function, (kst_signature){to, {{"x", operand}}}, error);
 }
 
 static kst_status read_map(reader self, kst_node *node, kst_iterator *map) {
   KST_TRY(read_wrapped(self, node, "of", &map->of));
   KST_TRY(kst_function_read(self.spec, node, &map->function, self.error));
-  const kst_node *to = kst_node_child(node, "to");
-  if (to) KST_TRY(kst_read_type(self.spec, to, &map->function->to, self.error));
   if (self.written) return KST_OK;
-  KST_TRY(sign_map(map, map->of->type, map->of->type, self.error));
+  KST_TRY(sign_map(map, map->of->type, NULL, self.error));
   map->type = map->function->to;
   return KST_OK;
 }
@@ -259,9 +255,11 @@ static kst_status send_fields(kst_spec *spec, kst_iterator *zip, kst_error *erro
     return kst_fail_at(error, KST_INVALID, zip->key,
                        "a zip of %zu takes a struct of as many plain fields, not %s; use a map",
                        count, sent->name);
-  const kst_field *field = sent->fields;
-  for (kst_iterator *member = zip->of; member; member = member->next)
-    KST_TRY(send(spec, member, field++->type, error));
+  size_t position = 0;
+  for (kst_iterator *member = zip->of; member; member = member->next, position++) {
+    KST_TRY(kst_type_check_place(sent, member->field, position, zip->key, error));
+    KST_TRY(send(spec, member, sent->fields[position].type, error));
+  }
   return KST_OK;
 }
 
@@ -273,7 +271,7 @@ static kst_status send(kst_spec *spec, kst_iterator *output, const kst_type *sen
   if (output->kind != KST_MAP) return send(spec, output->of, sent, error);
   const kst_type *taken = NULL;
   if (!output->function->to) KST_TRY(kst_iterator_own_type(spec, output->of, &taken, error));
-  KST_TRY(sign_map(output, sent, taken ? taken : sent, error));
+  KST_TRY(sign_map(output, sent, taken, error));
   return send(spec, output->of, output->function->to, error);
 }
 

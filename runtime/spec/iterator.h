@@ -42,7 +42,7 @@ struct kst_iterator {
 
 /* Whether it is an array or a sequence that gives, or takes, a row at each position. */
 static inline bool kst_iterator_is_rows(const kst_iterator *iterator) {
-  return iterator->slot && iterator->slot->rows;
+  return iterator->slot && iterator->slot->parameter.rows;
 }
 
 /* Reads the required input `name`, and adds it as a role. */

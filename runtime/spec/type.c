@@ -61,22 +61,51 @@ const kst_type *kst_type_promote(const kst_type *a, const kst_type *b) {
   return kst_type_scalar(KST_FLOAT, b->kind == KST_BFLOAT ? larger(bytes, 4) : bytes);
 }
 
-/* A zip's value converts to any struct whose fields have its members' types, in order. */
-static bool zip_fits(const kst_type *to, const kst_type *zip) {
-  if (!zip->generated || to->field_count != zip->field_count) return false;
+const kst_type *kst_type_common(const kst_type *type) {
+  const kst_type *common = kst_type_scalar(KST_BOOL, 1);
+  for (size_t i = 0; type->generated && i < type->field_count; i++) {
+    if (type->fields[i].type->kind == KST_STRUCT) return type;
+    common = kst_type_promote(common, type->fields[i].type);
+  }
+  return type->generated ? common : type;
+}
+
+kst_status kst_type_check_place(const kst_type *type, const char *name, size_t position,
+                                const char *key, kst_error *error) {
+  for (size_t i = 0; i < type->field_count; i++)
+    if (i != position && !strcmp(type->fields[i].name, name))
+      return kst_fail_at(error, KST_INVALID, key,
+                         "a zip meets a struct in order, so its member %s would meet the field %s; "
+                         "put the members in the order of the fields",
+                         name, type->fields[position].name);
+  return KST_OK;
+}
+
+static kst_status fail_conversion(const kst_type *to, const kst_type *from, const char *key,
+                                  kst_error *error) {
+  return kst_fail_at(error, KST_INVALID, key, "%s does not convert to %s; use a map to say how",
+                     from->generated ? "this zip" : from->name, to->generated ? "a zip" : to->name);
+}
+
+/* A zip's value converts to any struct whose fields have its members' types, or wider ones. */
+static kst_status check_zip(const kst_type *to, const kst_type *zip, const char *key,
+                            kst_error *error) {
+  if (to->field_count != zip->field_count) return fail_conversion(to, zip, key, error);
   for (size_t i = 0; i < to->field_count; i++) {
     const kst_type *field = to->fields[i].type, *member = zip->fields[i].type;
-    if (to->fields[i].length || (field != member && !zip_fits(field, member))) return false;
+    bool scalar = field->kind != KST_STRUCT && member->kind != KST_STRUCT;
+    if (to->fields[i].length || (scalar && kst_type_promote(field, member) != field))
+      return fail_conversion(to, zip, key, error);
+    KST_TRY(kst_type_check_place(to, zip->fields[i].name, i, key, error));
+    KST_TRY(kst_type_check_conversion(field, member, key, error));
   }
-  return true;
+  return KST_OK;
 }
 
 kst_status kst_type_check_conversion(const kst_type *to, const kst_type *from, const char *key,
                                      kst_error *error) {
   bool scalar = to->kind != KST_STRUCT && from->kind != KST_STRUCT;
   bool drops_imaginary = from->kind == KST_COMPLEX && to->kind != KST_COMPLEX;
-  if (to == from || zip_fits(to, from) || (scalar && (!drops_imaginary || to->kind == KST_BOOL)))
-    return KST_OK;
-  return kst_fail_at(error, KST_INVALID, key, "%s does not convert to %s; use a map to say how",
-                     from->generated ? "this zip" : from->name, to->generated ? "a zip" : to->name);
+  if (to == from || (scalar && (!drops_imaginary || to->kind == KST_BOOL))) return KST_OK;
+  return (from->generated ? check_zip : fail_conversion)(to, from, key, error);
 }

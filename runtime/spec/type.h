@@ -30,4 +30,11 @@ kst_status kst_type_check_conversion(const kst_type *to, const kst_type *from, c
 
 extern const char kst_scalar_names[];
 
+/* For a zip of numbers, NumPy's result_type of its members; else the type itself. */
+const kst_type *kst_type_common(const kst_type *type);
+
+/* Refuses a zip's member that has the name of a field at another position. */
+kst_status kst_type_check_place(const kst_type *type, const char *name, size_t position,
+                                const char *key, kst_error *error);
+
 #endif

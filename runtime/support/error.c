@@ -51,3 +51,11 @@ kst_status kst_copy_sized(void *to, const void *from, kst_error *error) {
   memcpy((char *)to + sizeof size, (const char *)from + sizeof size, size - sizeof size);
   return KST_OK;
 }
+
+kst_status kst_read_sized(void *ours, const void *given, kst_error *error) {
+  for (size_t at = *(const size_t *)ours; at < *(const size_t *)given; at++)
+    if (((const char *)given)[at])
+      return kst_fail(error, KST_INVALID,
+                      "a struct sets a field that kstitch " KST_VERSION " lacks");
+  return kst_copy_sized(ours, given, error);
+}

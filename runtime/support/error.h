@@ -35,4 +35,7 @@ void kst_error_set(kst_error *error, kst_status status, const char *key, const c
  * source lacks are left as they are. */
 kst_status kst_copy_sized(void *to, const void *from, kst_error *error);
 
+/* The same for one that the caller gives, whose further fields must be 0. */
+kst_status kst_read_sized(void *ours, const void *given, kst_error *error);
+
 #endif

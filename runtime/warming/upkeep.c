@@ -101,6 +101,8 @@ kst_status kst_cache_list(kst_library *library, const char *file, uint32_t flags
   KST_REQUIRE(listing, error);
   *listing = NULL;
   KST_REQUIRE(library, error);
+  if (flags & ~(uint32_t)KST_LIST_VERIFY)
+    return kst_fail_at(error, KST_INVALID, "flags", "expected KST_LIST_VERIFY or 0");
   kst_listing *made = calloc(1, sizeof *made);
   if (!made) return kst_fail_memory(error);
   kst_database database;
@@ -135,7 +137,9 @@ kst_status kst_cache_prune(kst_library *library, const char *file, const kst_pru
                            uint64_t *removed, kst_error *error) {
   KST_REQUIRE(library, error);
   kst_prune_options given = {.size = sizeof given};
-  if (options) KST_TRY(kst_copy_sized(&given, options, error));
+  if (options) KST_TRY(kst_read_sized(&given, options, error));
+  if (given.flags & ~(uint32_t)KST_PRUNE_STALE)
+    return kst_fail_at(error, KST_INVALID, "flags", "expected KST_PRUNE_STALE or 0");
   /* A hit dates its row at most daily, so a row may have been used a day after its date. */
   int64_t unused_seconds = ((int64_t)given.unused_days + 1) * KST_DAY_SECONDS;
   kst_pruning pruning = {.limit = given.limit ? given.limit : library->options.cache_limit,

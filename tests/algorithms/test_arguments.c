@@ -67,7 +67,7 @@ static void counts_that_do_not_agree_are_given_in_the_message(void **state) {
   const int64_t *positions = UPLOAD(int64_t, 0, 1, 2, 3, 4);
   reduction fixed = make_sum(FIXED);
   assert_refused(fixed, KST_INVALID, "length", "missing", input, output);
-  assert_refused(fixed, KST_INVALID, "length", "10 items do not make 4 whole segments of 3", input,
+  assert_refused(fixed, KST_INVALID, "length", "10 items do not make whole segments of 3", input,
                  output, {"length", .count = 3});
   assert_refused(fixed, KST_INVALID, "length", "10 items do not make 3 whole segments of 4", input,
                  output, {"length", .count = 4}, {"segments", .count = 3});
@@ -188,8 +188,29 @@ static void scratch_must_be_memory_of_its_own(void **state) {
                  {"input", "float32", memory, 2}, {"output", "float32", memory + 4092, 1});
 }
 
+static void flags_and_fields_of_a_later_version_are_refused(void **state) {
+  kst_plan *plan =
+      make_plan(test_stream, SETTINGS({"algorithm", "transform"}, {"input.counting", "int16"}));
+  assert_fails(kst_run(plan, test_stream, ARGUMENTS({"output", "int16", .flags = 64}), &error),
+               KST_INVALID, "flags");
+  struct {
+    kst_prune_options known;
+    uint64_t later;
+  } options = {{sizeof options}, 1};
+  assert_fails(kst_cache_prune(test_library, NULL, &options.known, NULL, &error), KST_INVALID,
+               "a field");
+  options.later = 0;
+  options.known.flags = 2;
+  assert_fails(kst_cache_prune(test_library, NULL, &options.known, NULL, &error), KST_INVALID,
+               "flags");
+  kst_listing *listing = NULL;
+  assert_fails(kst_cache_list(test_library, NULL, 2, &listing, &error), KST_INVALID, "flags");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      device_test(flags_and_fields_of_a_later_version_are_refused),
+
       device_test(a_bad_array_or_name_is_named_and_nothing_is_written),
       device_test(counts_that_do_not_agree_are_given_in_the_message),
       device_test(state_sequences_and_zips_are_checked),

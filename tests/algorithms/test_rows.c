@@ -156,7 +156,7 @@ static void transform_spreads_a_segments_row_back_in_place(void **state) {
   reduction run = {
       .stream = stream,
       .plan = make_plan(
-          stream, SETTINGS({"algorithm", "transform"}, {"unpack", "true"}, {"op.expr", "a - b"},
+          stream, SETTINGS({"algorithm", "transform"}, {"op.unpack", "true"}, {"op.expr", "a - b"},
                            {"input.zip.a.rows", "int32"}, {"input.zip.b.gather.of.rows", "int32"},
                            {"input.zip.b.gather.index.segment_index.offsets", "int32"}))};
   for (int32_t width = 1; width < 600; width = 3 * width + 1) {

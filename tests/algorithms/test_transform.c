@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "support/forms.h"
 #include "support/graph.h"
 #include "support/segments.h"
 
@@ -89,10 +90,10 @@ static int32_t *upload_squares(void) {
 
 static void a_zips_members_can_be_operands_and_one_can_be_the_output(void **state) {
   kst_plan *plan = make_plan(
-      test_stream,
-      SETTINGS(TRANSFORM, {"input.zip.a", "int32"}, {"input.zip.b.counting", "int16"},
-               {"input.zip.s.constant", "uint8"}, {"input.zip.state.reverse", "int32"},
-               {"unpack", "true"}, {"op.expr", "k * a + b * s - state"}, {"op.state.k", "int32"}));
+      test_stream, SETTINGS(TRANSFORM, {"input.zip.a", "int32"}, {"input.zip.b.counting", "int16"},
+                            {"input.zip.s.constant", "uint8"}, {"input.zip.state.reverse", "int32"},
+                            {"op.unpack", "true"}, {"op.expr", "k * a + b * s - state"},
+                            {"op.state.k", "int32"}));
   int32_t *squares = upload_squares(), k = 3, c = 5;
   assert_ok(kst_run(plan, test_stream,
                     ARGUMENTS({"input.zip.a", "int32", squares, COUNT}, {"op.state.k", "int32", &k},
@@ -209,14 +210,23 @@ static void the_result_has_the_stated_or_else_the_inputs_common_type(void **stat
                              {"op.expr", "x.v0 * x.v1"}),
                     "float64");
   kst_spec *spec = NULL;
-  assert_fails(
-      kst_spec_create(SETTINGS(TRANSFORM, {"input", "int8"}, {"op.expr", "x"}, {"unpack", "true"}),
-                      &spec, &error),
-      KST_INVALID, "a zip");
+  assert_fails(kst_spec_create(
+                   SETTINGS(TRANSFORM, {"input", "int8"}, {"op.expr", "x"}, {"op.unpack", "true"}),
+                   &spec, &error),
+               KST_INVALID, "a zip");
+}
+
+static void an_input_with_no_end_fills_a_transforms_output(void **state) {
+  kst_plan *plan = make_plan(test_stream, SETTINGS(TRANSFORM, {"input.counting", "int16"}));
+  void *output = device_output(6);
+  assert_ok(kst_run(plan, test_stream, ARGUMENTS({"output", "int16", output, 3}), &error));
+  assert_items(output, int16_t, 0, 1, 2);
 }
 
 int main(void) {
   const struct CMUnitTest tests[] = {
+      device_test(an_input_with_no_end_fills_a_transforms_output),
+
       device_test(each_item_is_mapped_at_any_size_alignment_and_stride),
       device_test(chunks_leave_no_seams),
       device_test(sm_62s_tuning_gives_the_same),

@@ -21,7 +21,7 @@ end)
 test("a_zips_members_can_be_a_transforms_operands", function()
   local x = numbers()
   local both = ks.zip({ a = x }, { b = ks.reverse(numbers()) })
-  ks.transform(both, ks.Op { expr = "10 * a + b" }, { unpack = true, out = x })
+  ks.transform(both, ks.Op { expr = "10 * a + b", unpack = true }, { out = x })
   items(x, { 15, 24, 33, 42, 51 })
 end)
 

@@ -12,8 +12,8 @@ lengths = st.integers(0, 3000)
 @given(arrays("int32", lengths), st.integers(-9, 9))
 def test_a_transform_takes_several_inputs_and_works_in_place(x, k):
     a, b = ks.buffer(x), ks.buffer(x[::-1].astype("int8"))
-    op = ks.Op(expr="(uint32)a * k + b", state={"k": ("int32", k)})
-    assert ks.transform(ks.zip(a=a, b=b), op, unpack=True, out=a) is a
+    op = ks.Op(expr="(uint32)a * k + b", state={"k": ("int32", k)}, unpack=True)
+    assert ks.transform(ks.zip(a=a, b=b), op, out=a) is a
     np.testing.assert_array_equal(a, x * k + x[::-1].astype("int8"), strict=True)
 
 

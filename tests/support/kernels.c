@@ -37,7 +37,7 @@ const kernel_case kernel_cases[] = {
     {"begin and end, float32", true, {RANGES, {"input", "float32"}, {"op", "max"}}},
     {"begin and end, struct", false, {RANGES, WIDE}},
     {"transform, unpacked", true, {{"algorithm", "transform"}, {"input.zip.a", "uint8"},
-                                   {"input.zip.b", "float64"}, {"unpack", "true"},
+                                   {"input.zip.b", "float64"}, {"op.unpack", "true"},
                                    {"op.expr", "a * b"}, {"output.reverse", "float16"}}},
     {"transform, struct", false, {{"algorithm", "transform"}, {"types.wide.v", "float32[32]"},
                                   {"input", "wide"}}},

@@ -90,7 +90,7 @@ static void add_argument(workload *work, const kst_slot *slot, size_t *value_byt
   size_t index = work->count++;
   work->arguments[index] =
       (kst_argument){name, slot->layout == KST_SLOT_NONE ? NULL : kst_type_name(parameter->type),
-                     .width = slot->rows ? WIDTH : 0};
+                     .width = slot->parameter.rows ? WIDTH : 0};
   if (parameter->kind == KST_OUTPUT_ARRAY) return;
   work->arguments[index].count = count_for(work, parameter);
   if (is_array(parameter)) {

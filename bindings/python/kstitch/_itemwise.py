@@ -13,7 +13,6 @@ def transform(
     x: Any,
     op: Function | None = None,
     *,
-    unpack: bool | None = None,
     out: Any = None,
     dtype: Any = None,
     options: Options = None,
@@ -21,21 +20,18 @@ def transform(
 ) -> Any:
     """Apply `op` to each item of `x`, or with no `op` copy it. Returns `out`, or else a Buffer.
 
-    unpack       the members of a zip are separate operands: `zip(a=x, b=y)` suits "a + b"
     out          may be one of the inputs
     """
     output = out if dtype is None else _output(out, dtype)
-    return run(_TRANSFORM, stream, input=x, op=op, unpack=unpack, output=output, options=options)
+    return run(_TRANSFORM, stream, input=x, op=op, output=output, options=options)
 
 
 _FOR_EACH = Algorithm("for_each", outputs=())
 
 
-def for_each(
-    x: Any, op: Function, *, unpack: bool | None = None, options: Options = None, stream: Any = None
-) -> None:
+def for_each(x: Any, op: Function, *, options: Options = None, stream: Any = None) -> None:
     """Call `op` once on a copy of each item of `x`. It acts through the arrays of its state."""
-    run(_FOR_EACH, stream, input=x, op=op, unpack=unpack, options=options)
+    run(_FOR_EACH, stream, input=x, op=op, options=options)
 
 
 _HISTOGRAM = Algorithm("histogram", arguments=("bins", "low", "high"))

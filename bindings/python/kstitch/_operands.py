@@ -45,6 +45,7 @@ class Op(Node):
     `state` holds values that the code uses by name: scalars, device arrays, or (type, value) pairs.
     A new value compiles nothing. `types` names structured dtypes for the code, `headers` holds
     texts by file name, and `to` is the type of the result, where that is open.
+    With `unpack`, the members of a zip are separate operands: `zip(a=x, b=y)` suits "a + b".
     """
 
     __slots__ = ()
@@ -63,6 +64,7 @@ class Op(Node):
         to: Any = None,
         commutative: bool = False,
         untyped: bool = False,
+        unpack: bool = False,
     ) -> None:
         if sum(form is not None for form in (function, expr, source, ltoir)) != 1:
             raise invalid("op", "give exactly one of a function, expr=, source= and ltoir=")
@@ -73,10 +75,8 @@ class Op(Node):
             parts.append(("", as_node(function, "op")))
         if to is not None:
             parts.append((".to", _typed(to)))
-        if commutative:
-            parts.append((".commutative", setting(True)))
-        if untyped:
-            parts.append((".untyped", setting(True)))
+        switches = {".commutative": commutative, ".untyped": untyped, ".unpack": unpack}
+        parts += [(key, setting(True)) for key, on in switches.items() if on]
         super().__init__(*parts)
 
 

@@ -1,0 +1,169 @@
+/* A type that nobody stated must not lose what the user's code computes. */
+#include "support/forms.h"
+#include "support/toolchain.h"
+
+#define TRANSFORM                                                                                  \
+  { "algorithm", "transform" }
+#define REDUCE                                                                                     \
+  { "algorithm", "reduce" }
+
+static kst_status try_plan(const kst_setting *settings, size_t count) {
+  kst_plan *plan = NULL;
+  kst_status status = kst_plan_from_settings(test_stream, settings, count, &plan, &error);
+  kst_plan_free(plan);
+  return status;
+}
+
+static kst_spec *make_spec(const kst_setting *settings, size_t count) {
+  kst_spec *spec = NULL;
+  assert_ok(kst_spec_create(settings, count, &spec, &error));
+  release_later((void (*)(void *))kst_spec_free, spec);
+  return spec;
+}
+
+static void an_assumed_result_type_cuts_no_value(void **state) {
+  assert_fails(try_plan(SETTINGS(TRANSFORM, {"input", "int32"}, {"op.expr", "sqrt(x)"})),
+               KST_INVALID, "op: its value does not fit int32");
+  assert_fails(try_plan(SETTINGS(TRANSFORM, {"input.map.of", "bool"}, {"input.map.expr", "2 * x"})),
+               KST_INVALID, "input.map: its value does not fit bool");
+  assert_fails(try_plan(SETTINGS(TRANSFORM, {"input", "int32"}, {"op.name", "f"},
+                                 {"op.source", "int64 f(int x) { return x * 1000000000L; }"})),
+               KST_INVALID, "does not fit int32");
+  assert_fails(try_plan(SETTINGS(REDUCE, {"input", "int32"}, {"op", "sum"},
+                                 {"finish.expr", "x / (double)length"})),
+               KST_INVALID, "finish: its value does not fit int64");
+  assert_fails(
+      try_plan(SETTINGS({"algorithm", "sort"}, {"input", "uint32"}, {"key.expr", "-(int64)x"})),
+      KST_INVALID, "key: its value does not fit uint32");
+  assert_fails(try_plan(SETTINGS(TRANSFORM, {"types.pair.a", "int8"}, {"types.pair.b", "int8"},
+                                 {"input", "pair"}, {"op.expr", "x.a"})),
+               KST_COMPILE_FAILED, "give that type as `to`");
+  /* As in NumPy, these keep their operand's type. */
+  assert_ok(try_plan(SETTINGS(TRANSFORM, {"input.map.of", "uint8"}, {"input.map.expr", "x + 1"},
+                              {"op.to", "float32"}, {"op.expr", "x * 0.5"})));
+}
+
+static void a_stated_result_type_converts_and_shares_the_kernel(void **state) {
+  const kst_spec *assumed =
+      make_spec(SETTINGS(TRANSFORM, {"input", "int8"}, {"op.expr", "x * 1.5"}));
+  kst_plan *plan = make_plan(test_stream, SETTINGS(TRANSFORM, {"input", "int8"},
+                                                   {"op.expr", "x * 1.5"}, {"output", "int8"}));
+  assert_string_equal(kst_spec_json(assumed), kst_spec_json(kst_plan_spec(plan)));
+  void *output = device_output(2);
+  assert_ok(kst_run(
+      plan, test_stream,
+      ARGUMENTS({"input", "int8", UPLOAD(int8_t, 3, 100), 2}, {"output", "int8", output, 2}),
+      &error));
+  assert_items(output, int8_t, 4, 127);
+  assert_fails(kst_plan_create(test_stream, assumed, &plan, &error), KST_INVALID, "does not fit");
+}
+
+static void every_compiler_keeps_the_mark_of_a_cut(void **state) {
+  const kst_spec *spec = make_spec(SETTINGS(TRANSFORM, {"input", "int8"}, {"op.expr", "x * 1.5"}));
+  const char *const rows[][3] = {{"13", "sm_90", "cubin"},
+                                 {"13", "sm_90", "ptx"},
+                                 {"12", "sm_62", "cubin"},
+                                 {"11.8", "sm_80", "cubin"},
+                                 {"10.2", "sm_62", "ptx"}};
+  for (size_t i = 0; i < KST_COUNT(rows); i++) {
+    char *data = NULL;
+    size_t size = 0;
+    assert_fails(kst_emit(library_with_nvrtc(rows[i][0]), spec, rows[i][1], rows[i][2], &data,
+                          &size, &error),
+                 KST_INVALID, "does not fit int8");
+  }
+}
+
+static void a_zip_is_not_matched_against_its_names(void **state) {
+#define SPAN {"types.span.lo", "float32"}, {"types.span.hi", "float32"}
+  assert_fails(try_plan(SETTINGS(TRANSFORM, SPAN, {"input.zip.hi", "float32"},
+                                 {"input.zip.lo", "float32"}, {"output", "span"})),
+               KST_INVALID, "its member hi would meet the field lo");
+  assert_fails(try_plan(SETTINGS(TRANSFORM, SPAN, {"input", "span"}, {"output.zip.hi", "float32"},
+                                 {"output.zip.lo", "float32"})),
+               KST_INVALID, "its member hi would meet the field lo");
+  assert_fails(try_plan(SETTINGS(REDUCE, {"input", "float32"}, {"op", "argmax"},
+                                 {"output.zip.index", "int64"}, {"output.zip.value", "float32"})),
+               KST_INVALID, "its member index would meet the field value");
+}
+
+static void a_zips_members_accumulate_as_scalars_do(void **state) {
+  kst_plan *plan =
+      make_plan(test_stream, SETTINGS(REDUCE, {"input.zip.0", "uint8"}, {"input.zip.1", "float16"},
+                                      {"op.expr", "{a.v0 + b.v0, a.v1 + b.v1}"},
+                                      {"output.zip.0", "int64"}, {"output.zip.1", "float32"}));
+  void *whole = device_output(8), *real = device_output(4);
+  assert_ok(
+      kst_run(plan, test_stream,
+              ARGUMENTS({"input.zip.0", "uint8", UPLOAD(uint8_t, 200, 100), 2},
+                        {"input.zip.1", "float16", UPLOAD(uint16_t, 0x6800, 0x3c00), 2},
+                        {"output.zip.0", "int64", whole, 1}, {"output.zip.1", "float32", real, 1}),
+              &error));
+  assert_items(whole, int64_t, 300);
+  assert_items(real, float, 2049);
+  assert_nvrtc_compiles(plan);
+}
+
+static void signed_integers_sum_exactly_into_uint64(void **state) {
+  kst_plan *plan = make_plan(
+      test_stream, SETTINGS(REDUCE, {"input", "int64"}, {"op", "sum"}, {"output", "uint64"}));
+  void *output = device_output(8);
+  assert_ok(kst_run(plan, test_stream,
+                    ARGUMENTS({"input", "int64", UPLOAD(int64_t, (1LL << 62) + 5, -2), 2},
+                              {"output", "uint64", output, 1}),
+                    &error));
+  assert_items(output, uint64_t, (1ULL << 62) + 3);
+}
+
+static void positions_and_counts_that_might_not_fit_are_refused(void **state) {
+  const struct {
+    const char *algorithm, *output;
+    kst_setting more[2];
+  } rows[] = {{"reduce", "output", {{"op", "argmax"}, {"output", "int8"}}},
+              {"scan", "output", {{"op", "argmin"}, {"output", "int8"}}},
+              {"segmented_reduce", "output", {{"op", "argmax"}, {"output", "int8"}}},
+              {"unique", "count", {{"output", "int8"}, {"count", "int8"}}}};
+  for (size_t i = 0; i < KST_COUNT(rows); i++) {
+    kst_plan *plan =
+        make_plan(test_stream, SETTINGS({"algorithm", rows[i].algorithm}, {"input", "int8"},
+                                        rows[i].more[0], rows[i].more[1]));
+    for (uint64_t count = 127; count <= 129; count += 2) {
+      const kst_argument arguments[] = {{"input", "int8", NULL, count}, {"length", .count = count}};
+      kst_extent extent;
+      assert_fails(
+          kst_measure(plan, test_stream, arguments, 1 + (i == 2), rows[i].output, &extent, &error),
+          count > 127 ? KST_INVALID : KST_OK, count > 127 ? "does not fit int8" : "");
+    }
+  }
+}
+
+static void any_function_of_one_operand_can_unpack_it(void **state) {
+  kst_plan *plan =
+      make_plan(test_stream,
+                SETTINGS(REDUCE, {"input.map.of.zip.a", "int8"}, {"input.map.of.zip.b", "float32"},
+                         {"input.map.expr", "a * b"}, {"input.map.unpack", "true"}, {"op", "sum"}));
+  void *output = device_output(4);
+  assert_ok(kst_run(plan, test_stream,
+                    ARGUMENTS({"input.map.of.zip.a", "int8", UPLOAD(int8_t, 2, 3), 2},
+                              {"input.map.of.zip.b", "float32", UPLOAD(float, 0.25F, 10), 2},
+                              {"output", "float32", output, 1}),
+                    &error));
+  assert_items(output, float, 30.5F);
+  assert_nvrtc_compiles(plan);
+  assert_fails(
+      try_plan(SETTINGS(REDUCE, {"input.zip.a", "int8"}, {"op.expr", "a"}, {"op.unpack", "true"})),
+      KST_INVALID, "one operand");
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      device_test(an_assumed_result_type_cuts_no_value),
+      device_test(a_stated_result_type_converts_and_shares_the_kernel),
+      device_test(every_compiler_keeps_the_mark_of_a_cut),
+      device_test(a_zip_is_not_matched_against_its_names),
+      device_test(a_zips_members_accumulate_as_scalars_do),
+      device_test(signed_integers_sum_exactly_into_uint64),
+      device_test(positions_and_counts_that_might_not_fit_are_refused),
+      device_test(any_function_of_one_operand_can_unpack_it)};
+  return run_device_tests(tests);
+}
