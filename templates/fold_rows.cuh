@@ -52,8 +52,12 @@ KST_DEVICE bool join_rows(const kst_segmented_reduce_parameters &p, const slots 
   return climb<KST_ROW_JOIN_FAN>(p.shares, me.turn, first, last, [&](const junction &at) {
     if (holds) publish(p.partials, place(at.partial(at.own)), piece);
     sync_warp();
-    bool mine = lane_index() == 0 &&
-                at.is_last(p.counters, at.counter() * p.layout.panels + me.panel, p.epoch);
+    bool mine = false;
+    if (lane_index() == 0) {
+      fence();
+      mine = at.is_last(p.counters, at.counter() * p.layout.panels + me.panel, p.epoch);
+      if (mine) fence();
+    }
     sync_warp();
     if (!ballot(mine)) return false;
 #pragma unroll 1

@@ -1,35 +1,9 @@
 // reduce. Each warp folds tiles, each block folds its warps, and the last block folds the blocks.
 #include "fold.cuh"
+#include "join.cuh"
 #include "reduce.h"
 
 namespace kst {
-
-// Each word of a block's result travels with the launch's epoch beside it. That needs no fence and
-// no atomic, which would be a fifth of a small reduction's time.
-template <class T>
-KST_DEVICE void send(const kst_reduce_parameters &p, const T &value) {
-  words<T> both;
-  both.word[both.count - 1] = 0;
-  both.value = value;
-  uint64 *to = (uint64 *)p.counters + block_index() * both.count;
-  KST_EACH(w, both.count) store_relaxed(to + w, (uint64)p.epoch << 32 | both.word[w]);
-}
-
-// Only the last block waits, and for blocks that never do, so all of them get to run.
-template <class T>
-KST_DEVICE T receive(const kst_reduce_parameters &p, unsigned block) {
-  words<T> both;
-  const uint64 *from = (uint64 *)p.counters + block * both.count;
-  for (;; pause()) {
-    bool sent = true;
-    KST_EACH(w, both.count) {
-      uint64 tagged = load_relaxed(from + w);
-      sent &= tagged >> 32 == p.epoch;
-      both.word[w] = (unsigned)tagged;
-    }
-    if (sent) return both.value;
-  }
-}
 
 template <class T, int Warps>
 struct warp_results {
@@ -64,8 +38,9 @@ KST_DEVICE void reduce(const kst_reduce_parameters &p, const slots &s) {
                                     lane_index() < warps && block.present[lane_index() % warps]});
       if (lane_index() == 0 && whole)
         Spec::output::write(s, 0, conclusion<Spec>(s).of(s, total.value, 0, 0, p.count));
-      if (lane_index() == 0 && !whole) send(p, total.value);
+      if (lane_index() == 0 && !whole) send(p.counters, block_index(), p.epoch, total.value);
     }
+    // Only the last block waits, and for blocks that never do, so all of them get to run.
     if (whole || block_index() + 1 < block_count()) return;
     sync_block();
     total.present = false;
@@ -73,7 +48,7 @@ KST_DEVICE void reduce(const kst_reduce_parameters &p, const slots &s) {
 #pragma unroll 1
     for (unsigned i = each * thread_index(); i < lesser(each * (thread_index() + 1), block_count());
          i++)
-      absorb<op>(s, total, receive<T>(p, i));
+      absorb<op>(s, total, receive<T>(p.counters, i, p.epoch));
   }
 }
 

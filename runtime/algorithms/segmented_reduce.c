@@ -5,9 +5,11 @@ enum {
   /* Of input in a share. More loses the order in which memory is swept, and less costs in searches
    * and joins. */
   SHARE_BYTES = 16384,
-  UNCUT_TILES = 4,    /* take no longer than a join */
-  SHORT_ITEMS = 4096, /* begin and end: longer segments are left for the second pass */
-  MAX_SCRATCH_BYTES = 32 << 20
+  UNCUT_TILES = 4,      /* take no longer than a join */
+  SHORT_ITEMS = 4096,   /* begin and end: longer segments are left for the second pass */
+  BUDGET_SEGMENTS = 16, /* that short which a group may fold beyond its part of the items */
+  MAX_BUDGET = 1 << 30,
+  MAX_COUNTERS = 4 << 20
 };
 
 enum { FIRST_PASS, SECOND_PASS };
@@ -71,8 +73,9 @@ static uint64_t warps_per_block(const kst_call *call, int kernel) {
   return call->loaded->tuning.kernels[kernel].threads / 32;
 }
 
-static uint64_t bytes_per_share(const form *self) {
-  return 2 * (kst_partial_bytes(&self->reduction) + sizeof(uint64_t));
+/* A node of the joins' tree has two counters, and two partials whose words are tagged. */
+static uint64_t counters_per_node(const form *self) {
+  return 2 + 2 * kst_partial_bytes(&self->reduction) / sizeof(uint32_t);
 }
 
 static uint64_t longest_share(const form *self, uint64_t tile, uint64_t mean_length) {
@@ -99,7 +102,7 @@ static void divide(const kst_call *call, uint64_t segments,
   parameters->share_shift = __builtin_ctzll(share);
   parameters->uncut = (uint32_t)kst_max(share, UNCUT_TILES * tile);
   parameters->shares =
-      (uint32_t)kst_min(kst_divide_up(path, share), MAX_SCRATCH_BYTES / bytes_per_share(self));
+      (uint32_t)kst_min(kst_divide_up(path, share), MAX_COUNTERS / counters_per_node(self));
   if (!self->begin || !segments) return;
 
   uint64_t groups = kst_min(kst_min(parameters->shares, KST_MAX_GROUPS), segments);
@@ -107,7 +110,7 @@ static void divide(const kst_call *call, uint64_t segments,
   parameters->group_segments = (uint32_t)(each > 32 ? kst_divide_up(each, 32) * 32 : each);
   parameters->uncut = (uint32_t)SHORT_ITEMS;
   parameters->group_budget =
-      (uint32_t)kst_min(items / resident + 16ULL * parameters->uncut, 1 << 30);
+      (uint32_t)kst_min(items / resident + (uint64_t)BUDGET_SEGMENTS * SHORT_ITEMS, MAX_BUDGET);
   /* Segments that overlap can hold many more items than the input. */
   parameters->shares =
       (uint32_t)kst_min(kst_max(parameters->shares, kst_min(segments, resident / 4)), 4 * resident);
@@ -159,17 +162,16 @@ static kst_status run(kst_call *call, kst_error *error) {
   /* The upper levels of the joins' tree add less than a sixteenth to the shares. */
   bool cuts = segments && cuts_segments(self, &parameters), defers = cuts && self->begin;
   uint64_t nodes = cuts ? parameters.shares + parameters.shares / 16 + 8 : 0;
-  uint64_t partial_bytes = 2 * kst_partial_bytes(reduction) * nodes;
-  kst_needs needs = {partial_bytes, 2 * nodes};
+  kst_needs needs = {.counters = nodes * counters_per_node(self)};
   if (defers) {
     needs.scratch_bytes += sizeof(kst_segment_groups);
     needs.counters = kst_max(needs.counters, KST_GROUPS_PER_CLUSTER);
   }
   KST_TRY(kst_call_reserve(call, needs, error));
   if (call->extent) return KST_OK;
-  parameters.partials = call->visit.scratch;
-  parameters.groups = defers ? call->visit.scratch + partial_bytes : 0;
   parameters.counters = call->visit.counters;
+  parameters.partials = call->visit.counters + 2 * nodes * sizeof(uint64_t);
+  parameters.groups = defers ? call->visit.scratch : 0;
   const kst_iterator *advanced[] = {reduction->output, self->offsets, self->begin, self->end};
   return kst_call_in_chunks(call, segments, advanced, KST_COUNT(advanced), launch_chunk,
                             &parameters, error);
