@@ -170,7 +170,7 @@ struct to {
   template <class From>
   static KST_DEVICE To from(const From &x) {
     static_assert((kind<To>::digits && kind<From>::digits) || decltype(converts(x))::value,
-                  "a function's value does not convert to its result type; give that type as `to`");
+                  "a function's value does not convert to its result type; give that type as 'to'");
     mark(answer < Function >= 0 && cuts<To, From, Exact>::value > ());
     return convert<To>(x);
   }

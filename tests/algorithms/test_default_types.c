@@ -37,7 +37,7 @@ static void an_assumed_result_type_cuts_no_value(void **state) {
       KST_INVALID, "key: its value does not fit uint32");
   assert_fails(try_plan(SETTINGS(TRANSFORM, {"types.pair.a", "int8"}, {"types.pair.b", "int8"},
                                  {"input", "pair"}, {"op.expr", "x.a"})),
-               KST_COMPILE_FAILED, "give that type as `to`");
+               KST_COMPILE_FAILED, "does not convert to its result type");
   /* As in NumPy, these keep their operand's type. */
   assert_ok(try_plan(SETTINGS(TRANSFORM, {"input.map.of", "uint8"}, {"input.map.expr", "x + 1"},
                               {"op.to", "float32"}, {"op.expr", "x * 0.5"})));

@@ -32,7 +32,7 @@ static const char *const mistakes[][2] = {
     {"input=int8|op=all|accumulator=int8", "op: all accumulates in bool"},
     {"input.zip.0=int8|op=sum", "op: sum accumulates in numbers, not in a zip"},
     {PAIR "input=int32|op.expr=a|accumulator=pair", "accumulator: int32 does not convert to pair"},
-    {PAIR "input.zip.0=int32|input.zip.1=int8|op.expr=a|output=pair", "input: this zip does not"},
+    {PAIR "input.zip.0=int64|input.zip.1=int8|op.expr=a|output=pair", "input: this zip does not"},
     {PAIR "input=pair|op.expr=a|output=int8", "output: pair does not convert to int8; use a map"},
     {"input.zip.0=int8|op.expr=a|output=kst_zip0", "output: unknown type"},
     {SUM "offsets=float32", "offsets: expected integers, not float32"},

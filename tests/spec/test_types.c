@@ -46,10 +46,10 @@ static void default_types_are_numpys(void **state) {
 }
 
 static void the_accumulator_is_numpys_result_type_of_input_and_output(void **state) {
-  /* As numpy.result_type gives them. */
+  /* As numpy.result_type gives them, but that a sum of integers stays in integers. */
   static const char *const promoted[] = {
-      "?bhilBHILefdFD", "bbhilhildefdFD", "hhhilhildffdFD", "iiiiliilddddDD", "llllllllddddDD",
-      "BhhilBHILefdFD", "HiiilHHILffdFD", "IllllIIILdddDD", "LddddLLLLdddDD", "eefddefddefdFD",
+      "?bhilBHILefdFD", "bbhilhilLefdFD", "hhhilhilLffdFD", "iiiiliilLdddDD", "llllllllLdddDD",
+      "BhhilBHILefdFD", "HiiilHHILffdFD", "IllllIIILdddDD", "LLLLlLLLLdddDD", "eefddefddefdFD",
       "fffddffddffdFD", "ddddddddddddDD", "FFFDDFFDDFFDFD", "DDDDDDDDDDDDDD"};
   for (size_t in = 0; in < KST_COUNT(promoted); in++)
     for (size_t out = 0; out < KST_COUNT(promoted); out++) {
