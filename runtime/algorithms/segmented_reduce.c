@@ -6,6 +6,7 @@ enum {
    * and joins. */
   SHARE_BYTES = 16384,
   UNCUT_TILES = 4,      /* take no longer than a join */
+  TILE_PARTS = 4,       /* a run that leaves most warps idle is quicker in shares that short */
   SHORT_ITEMS = 4096,   /* begin and end: longer segments are left for the second pass */
   BUDGET_SEGMENTS = 16, /* that short which a group may fold beyond its part of the items */
   MAX_BUDGET = 1 << 30,
@@ -96,8 +97,9 @@ static void divide(const kst_call *call, uint64_t segments,
   uint64_t items = self->length ? segments * parameters->length : (uint64_t)parameters->input_count;
   /* An input with no end gives no bound, so take one that fills the device a few times. */
   if (items == KST_MAX_COUNT) items = kst_max(segments, 4 * resident * tile);
-  uint64_t path = items + (parameters->length ? 0 : segments), share = tile;
+  uint64_t path = items + (parameters->length ? 0 : segments), share = tile / TILE_PARTS;
   uint64_t longest = longest_share(self, tile, items / kst_max(segments, 1));
+  while (share < tile && TILE_PARTS * path > resident * share) share *= 2;
   while (share < longest && path > 2 * resident * share) share *= 2;
   parameters->share_shift = __builtin_ctzll(share);
   parameters->uncut = (uint32_t)kst_max(share, UNCUT_TILES * tile);
