@@ -212,6 +212,14 @@ static bool read_stream(reader *in) {
 
 bool document_parse(document *parsed, const char *name, const char *text, kst_error *error) {
   *parsed = (document){0};
+  /* Text that is copied from a web page can have these, and YAML takes them for letters. */
+  for (const char *line = text; line; line = strchr(line + 1, '\n')) {
+    const char *start = line + (*line == '\n');
+    if (!strncmp(start + strspn(start, " "), "\xc2\xa0", 2))
+      return refuse(error, name, line_at(text, (size_t)(start - text)),
+                    "this line is indented with no-break spaces (U+00A0); use plain ones");
+    if (!*line) break;
+  }
   bytes yaml;
   reader in = {parsed, name, json_as_yaml(text, &yaml) ? yaml.data : text, .error = error};
   must(yaml_parser_initialize(&in.parser) ? &in : NULL);

@@ -82,7 +82,8 @@ static bool add_value(flattening *flat, const entry *at, role kind) {
     return true;
   }
   if (!value->count && (kind == TYPES || !may_be_empty(at->key)))
-    return fail_here(flat, at, "expected a value; inside { }, text with a comma needs quotes");
+    return fail_here(
+        flat, at, "expected a value, or no such key; inside { }, text with a comma needs quotes");
   for (size_t i = 0; i < value->count; i++)
     if (!add_entry(flat, &value->entries[i], i, kind)) return false;
   return true;

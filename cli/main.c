@@ -8,15 +8,22 @@
 
 enum { MAX_JOBS = 1024, OPERANDS_ANY = 1 << 30 };
 
-static const struct option options[] = {
-    {"arch", required_argument, NULL, 'a'},   {"cache", required_argument, NULL, 'c'},
-    {"check", no_argument, NULL, 'k'},        {"cuda", required_argument, NULL, 'u'},
-    {"days", required_argument, NULL, 'd'},   {"emit", required_argument, NULL, 'e'},
-    {"from", required_argument, NULL, 'f'},   {"help", no_argument, NULL, 'h'},
-    {"jobs", required_argument, NULL, 'j'},   {"json", no_argument, NULL, 'J'},
-    {"kernel", required_argument, NULL, 'n'}, {"limit", required_argument, NULL, 'l'},
-    {"output", required_argument, NULL, 'o'}, {"stale", no_argument, NULL, 's'},
-    {"version", no_argument, NULL, 'V'},      {0}};
+static const struct option options[] = {{"arch", required_argument, NULL, 'a'},
+                                        {"cache", required_argument, NULL, 'c'},
+                                        {"check", no_argument, NULL, 'k'},
+                                        {"cuda", required_argument, NULL, 'u'},
+                                        {"unused-days", required_argument, NULL, 'd'},
+                                        {"emit", required_argument, NULL, 'e'},
+                                        {"from", required_argument, NULL, 'f'},
+                                        {"help", no_argument, NULL, 'h'},
+                                        {"jobs", required_argument, NULL, 'j'},
+                                        {"json", no_argument, NULL, 'J'},
+                                        {"kernel", required_argument, NULL, 'n'},
+                                        {"limit", required_argument, NULL, 'l'},
+                                        {"output", required_argument, NULL, 'o'},
+                                        {"stale", no_argument, NULL, 's'},
+                                        {"version", no_argument, NULL, 'V'},
+                                        {0}};
 
 typedef struct command {
   const char *group, *name;
@@ -38,7 +45,7 @@ static const command commands[] = {
     {"cache", "stats", run_stats, "cJ", 0, "[--cache FILE] [--json]", "Count them."},
     {"cache", "verify", run_verify, "cJ", 0, "[--cache FILE] [--json]", "Check every byte."},
     {"cache", "prune", run_prune, "cJdls", 0,
-     "[--stale] [--days N] [--limit 100M] [--cache FILE] [--json]",
+     "[--stale] [--unused-days N] [--limit 100M] [--cache FILE] [--json]",
      "Drop kernels that are damaged, of another version, unused for N days, or over a size."},
     {"cache", "export", run_export, "cJ", 0, "[--cache FILE] [--json]",
      "Print a manifest of the cached kernels."},
@@ -162,8 +169,12 @@ static int run(request *asked, const command *chosen) {
   settings[count++] = (kst_setting){"jit", "on"};
   kst_error error;
   if (kst_library_create(settings, count, &asked->library, &error) != KST_OK) {
-    fail_command(asked, error.message);
-    bool typed = (asked->cuda && !strcmp(error.key, "cuda")) || !strcmp(error.key, "cache_limit");
+    const char *typed = !strcmp(error.key, "cuda") && asked->cuda ? "cuda"
+                        : !strcmp(error.key, "cache_limit")       ? "limit"
+                                                                  : NULL;
+    char *message = typed ? format_text("--%s%s", typed, error.message + strlen(error.key)) : NULL;
+    fail_command(asked, message ? message : error.message);
+    free(message);
     return typed ? EXIT_USAGE : EXIT_FAILURE;
   }
   int status = chosen->run(asked);

@@ -59,6 +59,13 @@ static kst_status set_from_environment(kst_options *options, const option *which
   return setting.value ? set_option(options, which, &setting, error) : KST_OK;
 }
 
+static kst_status fail_unknown(const char *key, kst_error *error) {
+  char keys[256] = "";
+  for (size_t k = 0; k < KST_COUNT(known); k++)
+    snprintf(strchr(keys, 0), sizeof keys - strlen(keys), "%s%s", k ? ", " : "", known[k].key);
+  return kst_fail_at(error, KST_INVALID, key, "no such option; expected one of: %s", keys);
+}
+
 static kst_status read_options(kst_options *options, const kst_setting *settings, size_t count,
                                kst_error *error) {
   *options = (kst_options){.cache_limit = 1 << 30, .chunk = MAX_CHUNK, .jit = true};
@@ -67,9 +74,7 @@ static kst_status read_options(kst_options *options, const kst_setting *settings
     if (!settings[i].key) return kst_fail(error, KST_INVALID, "option %zu has no key", i);
     size_t k = 0;
     while (k < KST_COUNT(known) && strcmp(known[k].key, settings[i].key) != 0) k++;
-    if (k == KST_COUNT(known))
-      return kst_fail_at(error, KST_INVALID, settings[i].key,
-                         "no such option; <kstitch/library.h> lists them");
+    if (k == KST_COUNT(known)) return fail_unknown(settings[i].key, error);
     given[k] = &settings[i];
   }
   for (size_t k = 0; k < KST_COUNT(known); k++)

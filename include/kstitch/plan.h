@@ -38,7 +38,8 @@ typedef struct kst_extent {
 } kst_extent;
 
 /* How large the output array `name`, or "scratch" in bytes, must be for these arguments. Outputs
- * may be left out of them, and arrays may have no data yet. Nothing is queued. */
+ * may be left out of them, and arrays may have no data yet. It goes by their counts and widths
+ * alone, and queues nothing. */
 KST_API kst_status kst_measure(kst_plan *plan, kst_stream *stream, const kst_argument *arguments,
                                size_t count, const char *name, kst_extent *extent,
                                kst_error *error);

@@ -122,7 +122,7 @@ static kst_status find_width(kst_call *call, const kst_argument *arguments, size
       continue;
     if (!argument->width)
       return kst_fail_at(error, KST_INVALID, argument->name,
-                         "has shape [%" PRIu64 "], and this plan takes rows; give their width",
+                         "has shape [%" PRIu64 "], and this plan takes rows, which have a width",
                          argument->count);
     if (argument->width > KST_MAX_WIDTH)
       return kst_fail_at(error, KST_LIMIT, argument->name,

@@ -81,6 +81,6 @@ void kst_store_files_clear(kst_store_files *files) {
 kst_status kst_store_files_require_writable(const kst_store_files *files, kst_error *error) {
   if (files->writable) return KST_OK;
   return kst_fail(
-      error, KST_CACHE_FAILED, "there is no cache file, as %s; set KSTITCH_CACHE to one",
+      error, KST_CACHE_FAILED, "there is no cache file, as %s; name one, as in KSTITCH_CACHE",
       files->homeless ? "neither XDG_CACHE_HOME nor HOME names a folder" : "the cache is off");
 }

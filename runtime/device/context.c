@@ -45,9 +45,14 @@ static int check_alive(const kst_context *context, bool valid) {
   return id == (by_id ? context->id : context->witness_id) ? 0 : GONE;
 }
 
+/* Whether this thread last had no current context, as in a host that uses no other CUDA library.
+ * The call for the current one's ID would then fail, which takes the driver a microsecond. */
+static _Thread_local bool had_none;
+
 static int make_current(kst_scope *scope) {
   kst_cu_context current = NULL;
   int result = scope->driver->cuCtxGetCurrent(&current);
+  had_none = !current;
   if (result || current == scope->context->handle) return result;
   result = scope->driver->cuCtxPushCurrent(scope->context->handle);
   scope->pushed = !result;
@@ -60,7 +65,8 @@ int kst_scope_enter(kst_scope *scope, kst_context *context) {
   if (!context->simulated && kst_driver_forked()) return KST_CUDA_ERROR_NOT_INITIALIZED;
   /* The usual case takes one call: this very context is current, and so it lives. */
   unsigned long long id = 0;
-  if (context->has_id && driver->cuCtxGetId(NULL, &id) == 0 && id == context->id) return 0;
+  if (context->has_id && !had_none && driver->cuCtxGetId(NULL, &id) == 0 && id == context->id)
+    return 0;
   int result = check_alive(context, context->primary);
   return result ? result : make_current(scope);
 }

@@ -192,7 +192,7 @@ static kst_status enter_rows(reader *self, kst_node **node) {
     problem = "an output takes rows only if an input gives them";
   if (self->positions) problem = "positions have one dimension";
   if (!self->spec->takes_rows) problem = "this algorithm takes one dimension, not rows";
-  if (problem) return kst_fail_at(self->error, KST_INVALID, rows->key, "%s", problem);
+  if (problem) return kst_fail_at(self->error, KST_INVALID, (*node)->key, "%s", problem);
   self->spec->rows = self->rows = true;
   *node = rows;
   return KST_OK;

@@ -186,7 +186,7 @@ static void verify_finds_damage_and_prune_drops_it(void **state) {
   assert_json("json_extract(j, '$.damaged_rows') = 1");
   RUN(0, "cache", "list", "--json");
   assert_json("json_array_length(j) = 20");
-  RUN(0, "cache", "prune", "--limit", "100KiB", "--days", "30");
+  RUN(0, "cache", "prune", "--limit", "100KiB", "--unused-days", "30");
   assert_in_range(file_size(database.path), 80 << 10, 100 << 10);
   RUN(0, "cache", "verify");
 

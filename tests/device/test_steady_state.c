@@ -53,8 +53,8 @@ static void a_warm_run_adds_two_driver_calls_and_no_allocation(void **state) {
   const int32_t *input = upload_counting(MANY);
   int64_t *output = device_output(8);
   kst_cu_context context = kst_stream_cuda_context(test_stream);
-  assert_ok(kst_run(plan, test_stream, SUM_OF(input, MANY, output), &error));
   assert_cuda(driver->cuCtxPushCurrent(context));
+  assert_ok(kst_run(plan, test_stream, SUM_OF(input, MANY, output), &error));
   uint64_t calls = calls_made(DRIVER_CALL), allocations = calls_made(HOST_ALLOCATION);
   assert_ok(kst_run(plan, test_stream, SUM_OF(input, MANY, output), &error));
   calls = calls_made(DRIVER_CALL) - calls;
