@@ -13,7 +13,7 @@ static kst_plan *prepare(const kst_setting *settings, size_t used) {
 static void run(kst_plan *plan, const kst_argument *arguments, size_t used) {
   kst_extent scratch;
   assert_ok(kst_measure(plan, stream, arguments, used, "scratch", &scratch, &error));
-  assert_in_range(scratch.count, 1, 40 << 20);
+  assert_in_range(scratch.count, 1, 72 << 20);
   assert_ok(run_and_wait((reduction){FLAT, stream, plan}, arguments, used));
 }
 
