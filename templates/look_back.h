@@ -8,7 +8,7 @@ typedef struct kst_pass {
   uint64_t counters;
   uint64_t marks; /* counters that an earlier kernel of this epoch may fill: one for 32 positions */
   uint32_t epoch;
-  uint16_t ahead;            /* half the tiles that the device holds at once */
+  uint16_t ahead;            /* about how many more tiles have started when one begins to wait */
   uint8_t follows, followed; /* another launch, whose epoch is one less or one more */
 } kst_pass;
 

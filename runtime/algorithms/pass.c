@@ -60,7 +60,7 @@ kst_status kst_pass_run(kst_call *call, const kst_pass_sizes *sizes, kst_pass_wo
   KST_TRY(
       kst_call_reserve(call, (kst_needs){0, own + (work.prelude ? tiles * tile / 32 : 0)}, error));
   if (call->extent) return KST_OK;
-  pass->ahead = (uint16_t)(kst_call_resident_blocks(call, 0) / 2);
+  pass->ahead = (uint16_t)(kst_call_resident_blocks(call, 0) * 3 / 8);
   pass->counters = call->visit.counters;
   pass->marks = pass->counters + own * sizeof(uint64_t);
   for (pass->end = -(int64_t)skew; left; pass->follows = true) {
