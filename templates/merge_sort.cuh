@@ -70,23 +70,26 @@ KST_DEVICE void make_tile(const kst_sort_parameters &p, const slots &s,
     KST_EACH(k, Items) tile.sources[thread + k * Threads] = thread + k * Threads;
   tile.crossed[thread] = false;
   tile.settle();
+  constexpr int brief = merge_tile<Spec, Threads, Items>::short_strip;
+  const int length = !Spec::radix && count <= (Threads - KST_WAYS / 2) * brief ? brief : Items;
   if (fresh) {
-    const int live = lesser(count - thread * Items, +Items);
-    if (live > 0) tile.sort_strip(p, s, (1u << (live - 1)) - 1);
+    const int live = lesser(count - thread * length, length);
+    if (live > 0) tile.sort_strip(p, s, (1u << (live - 1)) - 1, length);
     sync_block();
   }
 
 #pragma unroll 1
-  for (int half = 1; fresh ? half * Items < count : half < KST_WAYS; half *= 2) {
+  for (int half = 1; fresh ? half * length < count : half < KST_WAYS; half *= 2) {
     int strip = thread & (2 * half - 1), name = thread - strip + half;
-    int low = (name - half) * Items, middle = name * Items;
-    int high = lesser((name + half) * Items, count);
+    int low = (name - half) * length, middle = name * length;
+    int high = lesser((name + half) * length, count);
     // Each merge of runs starts on a thread of its own. The tile is that much short of full.
     if (!fresh) {
 #pragma unroll 1
       for (strip = thread, name = half;; name += 2 * half) {
         low = merge.edge[name - half], middle = merge.edge[name], high = merge.edge[name + half];
-        const int strips = (unsigned)(high - low + Items - 1) / Items;
+        const int strips =
+            length < Items ? (high - low + brief - 1u) / brief : (high - low + Items - 1u) / Items;
         if (strip < strips || name + half == KST_WAYS) break;
         strip -= strips;
       }
@@ -97,7 +100,7 @@ KST_DEVICE void make_tile(const kst_sort_parameters &p, const slots &s,
       low = (int)clamp<int64>(seam.begin - merge.origin, low, middle);
       high = (int)clamp<int64>(seam.end - merge.origin, middle, high);
     }
-    tile.merge(p, s, low, middle, high, strip, name);
+    tile.merge(p, s, low, middle, high, strip, name, length);
   }
 
   auto fetch_column = [&](int column) {

@@ -12,6 +12,8 @@ struct merge_tile {
   using item = typename sort::item;
   using value = typename sort::value;
   static constexpr int threads = Threads, capacity = Threads * Items;
+  // A tile that is half empty can take short strips, and so more threads and less time.
+  static constexpr int short_strip = Items / 2 | 1;
   static constexpr bool built_in =
       !given<typename Spec::key>::value && !given<typename Spec::less>::value;
   // Comparing what need not be compared saves branches. Users' code may then see copies of items
@@ -51,8 +53,8 @@ struct merge_tile {
   // Merges [low, middle) with [middle, high). The whole block calls it, for merges side by side;
   // this thread makes the strip `strip` of merge number `merge`, if it has such a strip.
   KST_DEVICE void merge(const kst_sort_parameters &p, const slots &s, int low, int middle, int high,
-                        int strip, int merge) {
-    const int before = strip * Items, count = lesser(high - low - before, +Items);
+                        int strip, int merge, int length = Items) {
+    const int before = strip * length, count = lesser(high - low - before, length);
     bool active = strip >= 0 && count > 0 && low < middle && middle < high &&
                   sort::precedes(p, s, items[middle], items[middle - 1]);
     const int both = low + middle + before; // the sum of the two cursors
@@ -73,7 +75,7 @@ struct merge_tile {
     item merged[Items];
     uint16 moved[Items];
     if (active) {
-      const int a_end = low + before + Items < high ? cuts[thread_index() + 1] : middle;
+      const int a_end = low + before + length < high ? cuts[thread_index() + 1] : middle;
       const int b_end = both + count - a_end;
       if ((unsigned)(a_end - a) > (unsigned)count) atomicOr(&crossed[merge], 1u);
       // Cursors count bytes, which saves a multiplication for each item. They are one item ahead,
@@ -83,6 +85,7 @@ struct merge_tile {
       int next_a = (a + 1) * size, next_b = (both - a + 1) * size;
       item left = items[a], right = items[both - a];
       KST_EACH(k, Items) {
+        if (k == short_strip && length < Items) break;
         const bool has_a = next_a <= a_stop, has_b = next_b <= b_stop;
         const bool rightward = eager ? (has_b & sort::precedes(p, s, right, left)) | !has_a
                                      : has_b && (!has_a || sort::precedes(p, s, right, left));
@@ -105,11 +108,13 @@ struct merge_tile {
   }
 
   // Sorts this thread's strip, where bit k of `links` lets items k and k + 1 change places.
-  KST_DEVICE void sort_strip(const kst_sort_parameters &p, const slots &s, unsigned links) {
-    const int first = thread_index() * Items;
+  KST_DEVICE void sort_strip(const kst_sort_parameters &p, const slots &s, unsigned links,
+                             int length = Items) {
+    const int first = thread_index() * length;
+    auto is_own = [&](int k) { return k < short_strip || length == Items; };
     item strip[Items];
     uint16 moved[Items];
-    KST_EACH(k, Items) strip[k] = items[first + k], moved[k] = first + k;
+    KST_EACH(k, Items) strip[k] = is_own(k) ? items[first + k] : strip[0], moved[k] = first + k;
     // Neighbours alone are compared, which keeps equal items in order. A round sorts two more.
 #pragma unroll 1
     for (unsigned chains = links, more = links; more;
@@ -123,7 +128,7 @@ struct merge_tile {
         exchange(swaps, moved[k], moved[k + 1]);
       }
     }
-    KST_EACH(k, Items) {
+    KST_EACH(k, Items) if (is_own(k)) {
       items[first + k] = strip[k];
       if (sort::carries) sources[first + k] = moved[k];
     }

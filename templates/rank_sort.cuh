@@ -5,7 +5,8 @@
 
 namespace kst {
 
-// The whole block calls it. This warp's item, if there is one at `at`, stays in [begin, end).
+// The whole block calls it. This warp's item, if there is one at `at`, goes straight to the
+// outputs, within [begin, end).
 template <class Spec, int Threads>
 KST_DEVICE void place_by_rank(const kst_sort_parameters &p, const slots &s, int at, int begin,
                               int end) {
@@ -20,10 +21,10 @@ KST_DEVICE void place_by_rank(const kst_sort_parameters &p, const slots &s, int 
 #pragma unroll 1
   for (int first = thread_index(); first < count; first += sort::batch * Threads) {
     bits batch[sort::batch];
-    KST_EACH(k, sort::batch)
-    batch[k] = sort::bits(s, items[lesser(first + k * Threads, count - 1)]);
-    KST_EACH(k, sort::batch)
-    if (first + k * Threads < count) keys[first + k * Threads] = batch[k] & mask;
+    KST_EACH(k, sort::batch) {
+      batch[k] = sort::bits(s, items[lesser(first + k * Threads, count - 1)]) & mask;
+    }
+    KST_EACH(k, sort::batch) if (first + k * Threads < count) keys[first + k * Threads] = batch[k];
   }
   sync_block();
   if (at >= count) return;
@@ -37,15 +38,14 @@ KST_DEVICE void place_by_rank(const kst_sort_parameters &p, const slots &s, int 
   for (int i = at + lane; i < end; i += 32) moves += keys[i] < own;
   const int place = at + warp_running_sum(moves);
   if (lane != 31) return;
-  cells<item>(p.side[0][0], 0)[place] = items[at];
-#pragma unroll 1
-  for (int column = 1; column <= sort::value_columns(p); column++) {
-    value &to = cells<value>(p.side[0][column], 0)[place];
-    if (counts_up<Spec>(p.from[column]))
-      count_up(to, p.from[column], p.base + at);
-    else
-      to = cells<value>(p.from[column], 0)[at];
-  }
+  sort::send_item(s, place, items[at]);
+  if (!sort::carries) return;
+  value carried;
+  if (Spec::positions)
+    count_up(carried, p.from[1], at);
+  else
+    carried = cells<value>(p.from[1], 0)[at];
+  sort::send_value(p, s, place, carried, at);
 }
 
 } // namespace kst

@@ -74,15 +74,13 @@ struct strip_ends {
 
 // Sorts each segment within a span.
 template <class Spec, int Threads, int Items>
-KST_DEVICE void sort_span(const kst_sort_parameters &p, const slots &s, kst_range span,
-                          const kst_window &window, int side) {
+KST_DEVICE void sort_span(const kst_sort_parameters &p, const slots &s, const tile_span &span) {
   auto &tile = pinned(shared<merge_tile<Spec, Threads, Items>>());
   auto &strips = shared<strip_ends<Threads, Items>>();
-  const int thread = thread_index(), count = (int)(span.end - span.begin);
-  tile.fetch(tile.items, p.from[0], span.begin, count);
-  const unsigned links =
-      segments_of<Spec>{p, s}.template links<Threads, Items>(strips.ends, span, window) &
-      ((1u << clamp(count - 1 - thread * Items, 0, +Items)) - 1);
+  const int thread = thread_index(), count = span.count;
+  tile.fetch(tile.items, p.from[0], span.origin, count);
+  const unsigned links = segments_of<Spec>{p, s}.template links<Threads, Items>(strips.ends, span) &
+                         ((1u << clamp(count - 1 - thread * Items, 0, +Items)) - 1);
   strips.post(links);
   tile.crossed[thread] = false;
   tile.settle();
@@ -102,32 +100,44 @@ KST_DEVICE void sort_span(const kst_sort_parameters &p, const slots &s, kst_rang
     tile.merge(p, s, low, middle * Items, high, thread - (last ? middle : middle - half), middle);
     if (last) break;
   }
-  tile.write(p, p.side[side], span.begin, count,
-             [&](int column) { tile.fetch_values(p, 0, p.from[column], span.begin, count); });
+  tile.write(p, p.side[span.side], span.origin, count,
+             [&](int column) { tile.fetch_values(p, 0, p.from[column], span.origin, count); });
 }
 
+// A window has up to three spans: a later tile of a long segment, whole segments, and the start of
+// the last segment, unless all of that fits in with them.
+template <int Capacity>
+KST_DEVICE tile_span find_span(const kst_sort_parameters &p, unsigned index, int which) {
+  const kst_window &here = p.windows[index], &next = p.windows[index + 1];
+  const kst_window &window = which ? next : here;
+  int64 begin = window.begin + (which ? 0 : here.part * p.tile);
+  int64 end = lesser(window.end, begin + p.tile);
+  int side = passes_left(p.tile, window.end - window.begin) % 2;
+  const bool fits = end == next.end && end - here.end <= Capacity;
+  if (which == 1) end = fits ? end : begin, begin = here.end, side = 0;
+  const bool exists = which ? next.begin >= here.end && (which == 1 || !fits) : here.part != 0;
+  return {begin,
+          {here.offsets_before, next.offsets_before},
+          {window.begin, window.end},
+          exists && begin < end ? (int)(end - begin) : 0,
+          side};
+}
+
+// A grid of three blocks for each window gives each span its own.
 template <class Spec, int Threads, int Items>
 KST_DEVICE void sort_segments(const kst_sort_parameters &p, const slots &s) {
-  const kst_window &here = p.windows[block_index()], &next = p.windows[block_index() + 1];
-
-  // In turn: a later tile of a long segment, whole segments, and the start of the last segment,
-  // unless all of that fits in with them.
+  auto &spans = shared<tile_span[3]>();
+  const int thread = thread_index();
+  if (thread < 3) {
+    const unsigned windows = (unsigned)p.window_count;
+    const int turn = (block_index() >= windows) + (block_index() >= 2 * windows);
+    spans[thread] = find_span<Threads * Items>(p, block_index() - turn * windows, thread);
+    if (block_count() > windows && thread != (turn + 1) % 3) spans[thread].count = 0;
+  }
 #pragma unroll 1
-  for (int turn = !here.part; turn < 3; turn++) {
-    const kst_window &window = turn ? next : here;
-    int64 begin = window.begin + (turn ? 0 : here.part * p.tile);
-    int64 end = lesser(window.end, begin + p.tile);
-    int side = passes_left(p.tile, window.end - window.begin) % 2;
-    if (turn && next.begin < here.end) return;
-    if (turn == 1) {
-      turn += end == next.end && end - here.end <= Threads * Items;
-      end = turn == 1 ? begin : end;
-      begin = here.end;
-      side = 0;
-    }
-    if (begin >= end) continue;
-    sort_span<Spec, Threads, Items>(p, s, {begin, end}, window, side);
-    if (turn < 2) sync_block();
+  for (int which = 0; which < 3; which++) {
+    sync_block();
+    if (spans[which].count) sort_span<Spec, Threads, Items>(p, s, spans[which]);
   }
 }
 

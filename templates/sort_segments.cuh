@@ -4,12 +4,20 @@
 //   check()               with the whole grid, reports bad segments
 //   window(i, position)   the segment that holds the item before window i, which starts there
 //   around(position)      with a whole warp, the segment that holds an item, or that item alone
-//   links<Threads, Items>(marks, span, window)
+//   links<Threads, Items>(marks, span)
 //                         with the whole block, a bit for each item of this thread's strip of the
-//                         span whose segment goes on; `window` may hold all of the span
+//                         span whose segment goes on
 #include "sorting.cuh"
 
 namespace kst {
+
+// What a block sorts at once.
+struct tile_span {
+  int64 origin;
+  kst_range offsets; // that lie in its window
+  kst_range last;    // a segment that reaches the end of a window, and may lie in the span
+  int count, side;
+};
 
 // The bits of a word from `begin` up to `end`.
 KST_DEVICE unsigned bits_between(int64 begin, int64 end) {
@@ -79,13 +87,13 @@ struct segment_offsets {
   // The offsets in the block's window mark where links break. Where nearly all are of empty
   // segments, it is quicker to search from each item.
   template <int Threads, int Items>
-  KST_DEVICE unsigned links(unsigned *marks, kst_range span, const kst_window &) const {
+  KST_DEVICE unsigned links(unsigned *marks, const tile_span &span) const {
     if (!p.offset_count) return 0;
-    const int64 low = p.windows[block_index()].offsets_before;
-    const int64 high = p.windows[block_index() + 1].offsets_before;
-    const int count = (int)(span.end - span.begin), thread = thread_index();
+    const int64 low = span.offsets.begin, high = span.offsets.end;
+    const int count = span.count, thread = thread_index();
+    const int64 origin = span.origin;
     auto mark = [&](int64 i) {
-      const uint64 last = (uint64)at(i) - span.begin - 1;
+      const uint64 last = (uint64)at(i) - origin - 1;
       if (last < (uint64)count)
         atomicOr(marks + (unsigned)last / Items, 1u << (unsigned)last % Items);
     };
@@ -93,14 +101,14 @@ struct segment_offsets {
     sync_block();
     if (high - low > 16 * Threads * Items)
       each_below<Threads, 1>(count,
-                             [&](int i) { mark(first_above<1>(span.begin + i, low, high - 1)); });
+                             [&](int i) { mark(first_above<1>(origin + i, low, high - 1)); });
     else
       each_below<Threads, 1>((int)greater<int64>(high - low, 0), [&](int i) { mark(low + i); });
     sync_block();
     if (low > 0 && high < p.offset_count) return ~marks[thread];
     const kst_range all = {clamp<int64>(at(0), 0, p.count),
                            clamp<int64>(at(p.offset_count - 1), 0, p.count)};
-    const int64 first = span.begin + thread * Items;
+    const int64 first = origin + thread * Items;
     return ~marks[thread] & bits_between(all.begin - first, all.end - first);
   }
 };
@@ -200,11 +208,11 @@ struct segment_ranges {
   }
 
   template <int Threads, int Items>
-  KST_DEVICE unsigned links(unsigned *, kst_range span, const kst_window &window) const {
-    const int64 first = lesser(span.begin + thread_index() * Items, span.end);
+  KST_DEVICE unsigned links(unsigned *, const tile_span &span) const {
+    const int64 first = span.origin + lesser(thread_index() * Items, span.count);
     const unsigned *words = p.links + (first >> 5);
     return __funnelshift_r(words[0], words[1], (unsigned)first) |
-           bits_between(window.begin - first, window.end - 1 - first);
+           bits_between(span.last.begin - first, span.last.end - 1 - first);
   }
 };
 

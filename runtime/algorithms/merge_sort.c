@@ -142,7 +142,10 @@ static kst_status sort(kst_call *call, kst_sort_parameters *parameters, kst_erro
   kst_sort_parameters fresh = *parameters;
   if (!sorting->segmented) memcpy(fresh.side[!(fresh.passes % 2)], fresh.from, sizeof fresh.from);
   int kernel = sorting->segmented ? kst_sort_kernel(call, "sort_segments") : merging_kernel(call);
-  KST_TRY(kst_call_launch(call, kernel, fresh.window_count, &fresh, error));
+  /* While there are blocks to spare, the spans of a window need not wait for each other. */
+  uint64_t blocks = (uint64_t)fresh.window_count;
+  if (sorting->segmented && blocks <= 2 * kst_call_resident_blocks(call, kernel)) blocks *= 3;
+  KST_TRY(kst_call_launch(call, kernel, blocks, &fresh, error));
   parameters->run_tiles = 1;
   return merge_runs(call, parameters, error);
 }

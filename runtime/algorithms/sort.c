@@ -171,6 +171,8 @@ static kst_status read_bits(const kst_call *call, kst_sort_parameters *parameter
 
 static kst_status sort_by_ranks(kst_call *call, kst_sort_parameters *parameters, kst_error *error) {
   const kst_sorting *self = call->spec->form;
+  KST_TRY(kst_sort_inputs(call, parameters, error));
+  if (call->extent) return KST_OK;
   return kst_sort_launch(call, self->radix ? "rank_all" : "rank_segments", 32 * parameters->count,
                          parameters, error);
 }
@@ -191,10 +193,9 @@ static kst_status run(kst_call *call, kst_error *error) {
       .count = (int64_t)count, .total = (int64_t)count, .key_mask = UINT64_MAX};
   if (self->segmented) KST_TRY(count_offsets(call, &parameters, error));
   if (self->radix) KST_TRY(read_bits(call, &parameters, error));
-  kst_sort_method method = {sort_by_ranks, .start = 1};
-  if (!is_few(self, &parameters))
-    method =
-        self->radix ? kst_radix_method(call, &parameters) : kst_merge_method(call, &parameters);
+  if (is_few(self, &parameters)) return sort_by_ranks(call, &parameters, error);
+  kst_sort_method method =
+      self->radix ? kst_radix_method(call, &parameters) : kst_merge_method(call, &parameters);
   return kst_sort_columns(call, &parameters, method, error);
 }
 

@@ -15,7 +15,9 @@ typedef struct layout {
   kst_sort_method method;
   bool tangled;     /* an output overwrites an input that is not its own column */
   uint64_t scratch; /* the next free address */
-  uint64_t lent[2]; /* bytes of each output */
+  uint64_t lent[2]; /* bytes of each output's items */
+  unsigned staged, delivered;
+  uint64_t unit; /* the tiles of the last piece, or 0 if the sort is whole */
 } layout;
 
 static const kst_type *column_type(const kst_sorting *sorting, int column) {
@@ -52,8 +54,9 @@ static bool is_own_column(const layout *self, const kst_slot *output, const kst_
   return false;
 }
 
-/* Arrays that overlap at all have passed the check for work in place, and so start together. */
-static bool is_tangled(const layout *self) {
+/* Whether an output overwrites an input, or with `tangled` one that is not its own column. Arrays
+ * that overlap at all have passed the check for work in place, and so start together. */
+static bool overwrites(const layout *self, bool tangled) {
   const kst_spec *spec = self->call->spec;
   for (size_t i = 0; i < spec->slot_count; i++) {
     const kst_slot *output = spec->slots[i];
@@ -63,7 +66,7 @@ static bool is_tangled(const layout *self) {
       const kst_array_slot *written = kst_call_slot(self->call, output->at);
       const kst_array_slot *read = kst_call_slot(self->call, input->at);
       if (written->address == read->address && written->count && read->count &&
-          !is_own_column(self, output, input))
+          !(tangled && is_own_column(self, output, input)))
         return true;
     }
   }
@@ -87,19 +90,21 @@ static bool borrow(layout *self, int column, kst_column *side) {
   const kst_iterator *output = sorting->outputs[which];
   uint64_t count = (uint64_t)self->parameters->count;
   kst_column whole;
+  uint64_t lent = self->lent[which];
   if (as_side(self->call, self->parameters, which, &whole) ||
-      !as_column(self->call, output, &whole) || whole.stride != (int32_t)output->type->size ||
-      self->lent[which] + type->size > output->type->size ||
-      ((uintptr_t)whole.address + self->lent[which] * count) % type->alignment)
+      !as_column(self->call, output, &whole) || lent + type->size > output->type->size ||
+      (lent | output->type->alignment) % type->alignment)
     return false;
-  *side = (kst_column){(char *)((uintptr_t)whole.address + self->lent[which] * count),
-                       (int32_t)type->size};
+  if (whole.stride == (int32_t)output->type->size)
+    *side = (kst_column){(char *)((uintptr_t)whole.address + lent * count), (int32_t)type->size};
+  else
+    *side = (kst_column){(char *)((uintptr_t)whole.address + lent), whole.stride};
   self->lent[which] += type->size;
   return true;
 }
 
 /* Sets a column's source and sides, and says whether it is staged and whether it is delivered. */
-static void place_column(layout *self, int column, unsigned *staged, unsigned *delivered) {
+static void place_column(layout *self, int column) {
   const kst_sorting *sorting = self->call->spec->form;
   kst_sort_parameters *parameters = self->parameters;
   kst_column *from = &parameters->from[column], own = {0};
@@ -126,9 +131,9 @@ static void place_column(layout *self, int column, unsigned *staged, unsigned *d
       *place = take_scratch(self, column, parameters->count);
   }
   if (stages) *from = parameters->side[start][column];
-  if (stages) *staged |= column ? KST_STAGE_VALUES : KST_STAGE_ITEMS;
+  if (stages) self->staged |= column ? KST_STAGE_VALUES : KST_STAGE_ITEMS;
   if (sorting->outputs[column > 0] && (!direct || own_side))
-    *delivered |= column ? KST_DELIVER_VALUES : KST_DELIVER_ITEMS;
+    self->delivered |= column ? KST_DELIVER_VALUES : KST_DELIVER_ITEMS;
 }
 
 kst_status kst_sort_launch(kst_call *call, const char *name, uint64_t count,
@@ -143,15 +148,6 @@ static kst_status copy(kst_call *call, kst_sort_parameters *parameters, unsigned
                        kst_error *error) {
   parameters->copied = copied;
   return copied ? kst_sort_launch(call, "sort_copy", parameters->count, parameters, error) : KST_OK;
-}
-
-/* Places every column in scratch that starts at `start`, and gives its bytes. */
-static uint64_t place_columns(layout *self, uint64_t start, unsigned *staged, unsigned *delivered) {
-  self->scratch = start + align(self->method.needs.scratch_bytes);
-  self->lent[0] = self->lent[1] = 0;
-  for (int column = 0; column < (int)self->parameters->columns; column++)
-    place_column(self, column, staged, delivered);
-  return self->scratch - start;
 }
 
 static kst_column moved_on(kst_column column, int64_t items) {
@@ -183,27 +179,13 @@ static kst_status sort_piece(const layout *self, int64_t base, int64_t length, k
 }
 
 /* The outputs are only written, by one last merge, after all the inputs are read. */
-static kst_status sort_in_pieces(layout *self, kst_error *error) {
-  kst_call *call = self->call;
+static kst_status sort_in_pieces(const layout *self, kst_error *error) {
   kst_sort_parameters *parameters = self->parameters;
-  kst_needs needs = kst_merge_needs(call, parameters);
-  uint64_t tables = align(kst_max(needs.scratch_bytes, self->method.needs.scratch_bytes));
-  uint64_t unit = kst_divide_up(parameters->count, PIECE_UNITS * parameters->tile);
-  /* Once for the size, and once for the addresses. */
-  for (int reserved = 0; reserved < 2; reserved++) {
-    self->scratch = tables + (reserved ? call->visit.scratch : 0);
-    for (int column = 0; column < (int)parameters->columns; column++)
-      parameters->side[0][column] =
-          take_scratch(self, column, (PIECE_UNITS + 1) * unit * parameters->tile);
-    needs.scratch_bytes = self->scratch;
-    if (!reserved) KST_TRY(kst_call_reserve(call, needs, error));
-    if (call->extent) return KST_OK;
-  }
-  int64_t tiles = (int64_t)unit << (KST_WAYS - 1), length = tiles * parameters->tile;
+  int64_t tiles = (int64_t)self->unit << (KST_WAYS - 1), length = tiles * parameters->tile;
   for (int64_t base = 0; base < parameters->total; base += length, length /= 2)
     KST_TRY(sort_piece(self, base, length, error));
   parameters->run_tiles = tiles;
-  return kst_merge_pieces(call, parameters, error);
+  return kst_merge_pieces(self->call, parameters, error);
 }
 
 /* The most scratch that the columns may take whole. argsort's data is its items and its output. */
@@ -216,6 +198,28 @@ static uint64_t allowance(const kst_call *call, const kst_sort_parameters *param
   return bytes + bytes / PIECE_UNITS + kst_min(SMALL_BYTES, call->loaded->chunk);
 }
 
+/* Places the columns, whole or for pieces, in scratch that starts at `start`. */
+static kst_needs place_columns(layout *self, uint64_t start) {
+  const kst_sorting *sorting = self->call->spec->form;
+  kst_sort_parameters *parameters = self->parameters;
+  kst_needs needs = self->method.needs;
+  uint64_t first = start + align(needs.scratch_bytes);
+  *self = (layout){self->call, parameters, self->method, self->tangled, first};
+  for (int column = 0; column < (int)parameters->columns; column++) place_column(self, column);
+  if (sorting->pieces && self->scratch - first > allowance(self->call, parameters)) {
+    needs = kst_merge_needs(self->call, parameters);
+    self->scratch = kst_max(first, start + align(needs.scratch_bytes));
+    self->unit = kst_divide_up(parameters->count, PIECE_UNITS * parameters->tile);
+    for (int column = 0; column < (int)parameters->columns; column++)
+      parameters->side[0][column] =
+          take_scratch(self, column, (PIECE_UNITS + 1) * self->unit * parameters->tile);
+  }
+  return (kst_needs){self->scratch - start, needs.counters};
+}
+
+/* What a caller's own scratch must hold does not depend on where the arrays lie. */
+static bool needs_worst_case(const kst_call *call) { return call->extent || call->scratch; }
+
 kst_status kst_sort_columns(kst_call *call, kst_sort_parameters *parameters, kst_sort_method method,
                             kst_error *error) {
   const kst_sorting *sorting = call->spec->form;
@@ -227,16 +231,42 @@ kst_status kst_sort_columns(kst_call *call, kst_sort_parameters *parameters, kst
   parameters->from[2] = (kst_column){.shift = bits, .mask = UINT32_MAX};
 
   layout self = {call, parameters, method};
-  self.tangled = is_tangled(&self);
-  unsigned staged = 0, delivered = 0;
-  kst_needs needs = {place_columns(&self, 0, &staged, &delivered), method.needs.counters};
-  if (sorting->pieces &&
-      needs.scratch_bytes - align(method.needs.scratch_bytes) > allowance(call, parameters))
-    return sort_in_pieces(&self, error);
+  bool tangled = overwrites(&self, true);
+  kst_needs needs = {0};
+  for (int way = 0; way < 2; way++) {
+    self.tangled = way;
+    if (self.tangled != tangled && !needs_worst_case(call)) continue;
+    kst_needs own = place_columns(&self, 0);
+    needs = (kst_needs){kst_max(needs.scratch_bytes, own.scratch_bytes),
+                        kst_max(needs.counters, own.counters)};
+  }
   KST_TRY(kst_call_reserve(call, needs, error));
   if (call->extent) return KST_OK;
-  place_columns(&self, call->visit.scratch, &staged, &delivered);
-  KST_TRY(copy(call, parameters, staged, error));
+  self.tangled = tangled;
+  place_columns(&self, call->visit.scratch);
+  if (self.unit) return sort_in_pieces(&self, error);
+  KST_TRY(copy(call, parameters, self.staged, error));
   KST_TRY(method.sort(call, parameters, error));
-  return copy(call, parameters, delivered, error);
+  return copy(call, parameters, self.delivered, error);
+}
+
+kst_status kst_sort_inputs(kst_call *call, kst_sort_parameters *parameters, kst_error *error) {
+  const kst_sorting *sorting = call->spec->form;
+  layout self = {call, parameters};
+  bool in_place = needs_worst_case(call) || overwrites(&self, false);
+  parameters->from[1].mask = UINT32_MAX;
+  unsigned staged = 0;
+  /* Once for the size, and once for the addresses. */
+  for (int reserved = 0; reserved < 2; reserved++) {
+    self.scratch = reserved ? call->visit.scratch : 0;
+    for (int column = 0; column < 2 && sorting->inputs[column]; column++) {
+      if (!in_place && as_column(call, sorting->inputs[column], &parameters->from[column]))
+        continue;
+      parameters->from[column] = take_scratch(&self, column, parameters->count);
+      staged |= column ? KST_STAGE_VALUES : KST_STAGE_ITEMS;
+    }
+    if (!reserved) KST_TRY(kst_call_reserve(call, (kst_needs){self.scratch}, error));
+    if (call->extent) return KST_OK;
+  }
+  return copy(call, parameters, staged, error);
 }

@@ -33,6 +33,10 @@ enum { KST_EITHER_SIDE = -1 };
 kst_status kst_sort_columns(kst_call *call, kst_sort_parameters *parameters, kst_sort_method method,
                             kst_error *error);
 
+/* For a sort that needs no sides: reserves scratch, and gives each column a source that no output
+ * overwrites. After it, a call that only measures must return. */
+kst_status kst_sort_inputs(kst_call *call, kst_sort_parameters *parameters, kst_error *error);
+
 /* Which kernels a sort has depends on its spec, so they go by name. */
 static inline int kst_sort_kernel(const kst_call *call, const char *name) {
   int kernel = 0;

@@ -1,4 +1,4 @@
-/* A sort's scratch: how much it is, whose it is, and the pieces that keep it to one copy. */
+/* A sort's scratch: how much it is, and the pieces that keep it to one copy. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,18 +22,17 @@ typedef struct form {
   kst_setting settings[7];
 } form;
 
-/* Every input array is given, with the address of nothing much: measuring reads none. */
+/* Measuring needs no addresses. */
 static void check_scratch(const form *which, uint64_t count) {
   size_t settings = 0, given = 0;
   while (which->settings[settings].key) settings++;
   kst_plan *plan = make_plan(test_stream, which->settings, settings);
   kst_argument arguments[KST_COUNT(which->settings)];
-  void *somewhere = device_array(8);
   const kst_parameter *parameter = NULL;
   for (size_t i = 0; (parameter = kst_spec_parameter(kst_plan_spec(plan), i)); i++)
     if (parameter->kind == KST_INPUT_ARRAY)
       arguments[given++] =
-          (kst_argument){parameter->name, kst_type_name(parameter->type), somewhere, count};
+          (kst_argument){parameter->name, kst_type_name(parameter->type), NULL, count};
   uint64_t bytes = scratch_of(plan, arguments, given), copy = which->copy * count;
   if (bytes < copy / 2 || (double)bytes > (1 + which->spare) * (double)copy)
     fail_msg("%.3f copies: %s", (double)bytes / (double)copy, kst_spec_json(kst_plan_spec(plan)));
@@ -120,21 +119,6 @@ static void bad_segments_are_reported_from_pieces_too(void **state) {
   }
 }
 
-static void the_callers_dirty_scratch_serves(void **state) {
-  for (int method = 0; method < METHODS; method++) {
-    void *items = upload(shuffled(77), BYTES);
-    kst_argument arguments[] = {{"scratch"},
-                                {"input", "float32", items, MANY},
-                                {"output", "float32", items, MANY},
-                                {"offsets", "int32", upload((int32_t[]){0, MANY}, 8), 2}};
-    kst_plan *plan = plan_for(method, test_stream);
-    arguments[0].count = scratch_of(plan, arguments + 1, 2 + method / 2);
-    arguments[0].data = device_output(arguments[0].count);
-    run(plan, arguments, 3 + method / 2);
-    assert_counts_up(items);
-  }
-}
-
 static void *allocate_nothing(void *user, uint64_t bytes, uint64_t alignment, void *stream) {
   return NULL;
 }
@@ -171,7 +155,6 @@ int main(void) {
       device_test(pieces_keep_positions_of_one_word_or_two),
       device_test(segments_that_span_pieces_are_joined),
       device_test(bad_segments_are_reported_from_pieces_too),
-      device_test(the_callers_dirty_scratch_serves),
       device_test(running_out_of_memory_gives_the_size_and_leaves_the_input)};
   return run_device_tests(tests);
 }

@@ -163,6 +163,19 @@ static segment_list add_segments(trial *self, segmenting form, int shape) {
   return (segment_list){offsets, offsets + 1, count};
 }
 
+/* Just as much as is measured with no addresses and no strides, and dirty. */
+static void add_scratch(trial *self, kst_plan *plan, kst_stream *stream) {
+  kst_argument bare[KST_COUNT(self->arguments)];
+  for (size_t i = 0; i < self->argument_count; i++) {
+    const kst_argument *given = &self->arguments[i];
+    bare[i] = (kst_argument){given->name, given->type, NULL, given->count};
+  }
+  kst_extent extent;
+  assert_ok(kst_measure(plan, stream, bare, self->argument_count, "scratch", &extent, &error));
+  self->arguments[self->argument_count++] =
+      (kst_argument){"scratch", NULL, device_output(extent.count + 1), extent.count};
+}
+
 static void run_trial(kst_plan *plan, kst_stream *stream, const sorter *which, segmenting form,
                       size_t most, int number) {
   trial self = {which, 7919 * which->size + number};
@@ -190,6 +203,7 @@ static void run_trial(kst_plan *plan, kst_stream *stream, const sorter *which, s
                carried);
   }
 
+  if (random_below(&self.seed, 2)) add_scratch(&self, plan, stream);
   assert_ok(kst_run(plan, stream, self.arguments, self.argument_count, &error));
   assert_ok(kst_stream_synchronize(stream, &error));
   bool right = column_is_right(&self, items, self.items, order);
