@@ -71,11 +71,16 @@ KST_DEVICE void mark_batch(const kst_pass &p, const slots &s, unsigned *window, 
   for (unsigned i = lane_index(); i <= reach; i += 32) window[i] = 0;
   sync_warp();
   keep_whole(live);
+  // A spare word after the window takes the offsets that are not live. Those of one word are joined
+  // first, or the lanes would queue for it again and again.
+  unsigned word = KST_MARK_WINDOW, bits = 0;
   KST_EACH(k, Strip::items) {
-    // A spare word after the window takes the others, which costs less than a branch.
     const unsigned place = live >> k & 1 ? place_of(offsets[k]) - 32 * first : ~0u;
-    atomicOr(window + lesser<unsigned>(place / 32, KST_MARK_WINDOW), 1u << place % 32);
+    const unsigned next = lesser<unsigned>(place / 32, KST_MARK_WINDOW);
+    if (k && next != word) atomicOr(window + word, bits), bits = 0;
+    word = next, bits |= 1u << place % 32;
   }
+  atomicOr(window + word, bits);
   sync_warp();
 #pragma unroll 1
   for (unsigned i = lane_index(); i <= reach; i += 32)
