@@ -41,7 +41,7 @@ static void time_select(uint64_t items, int kept, bool flagged, double of_peer) 
   kst_argument choice = {"predicate.state.bound", "int32", &kept};
   if (flagged) choice = flags.as("flags", "bool");
   const arguments given = {input.as("input", "int32"), output.ours.as("output", "int32"),
-                           count.ours.as("count", "int64"), choice};
+                           count.ours.as("output_count", "int64"), choice};
   work own = [&] { ours.run(given); };
   work peer = with_scratch([&](void *scratch, size_t &bytes) {
     return flagged ? cub::DeviceSelect::Flagged(scratch, bytes, input.data, flags.data,
@@ -64,8 +64,9 @@ static void time_partition(uint64_t items, bool three, double of_peer) {
       (three ? settings{{"second_predicate.expr", "x >> 24 < 5"}} : settings{}));
   const arguments given =
       arguments{input.as("input", "int32"), first.ours.as("output", "int32"),
-                rejected.ours.as("rejected", "int32"), counts.ours.as("count", "int64")} +
-      (three ? arguments{second.ours.as("second", "int32")} : arguments{});
+                rejected.ours.as("output_rejected", "int32"),
+                counts.ours.as("output_count", "int64")} +
+      (three ? arguments{second.ours.as("output_second", "int32")} : arguments{});
   // CUB's two-way form reverses the rejected, so its three-way form is the reference for both.
   work own = [&] { ours.run(given); };
   work peer = with_scratch([&](void *scratch, size_t &bytes) {
@@ -101,7 +102,7 @@ static void time_runs(job kind, const shape &lengths, uint64_t items, double of_
                                 fold.spec()};
   const plan ours(specs[kind]);
   const arguments given =
-      arguments{count.ours.as("count", "int64")} +
+      arguments{count.ours.as("output_count", "int64")} +
       (kind == unique ? arguments{keys.as("input", "int32"), kept.ours.as("output", "int32")}
                       : fold.input() + arguments{keys.as("keys", "int32"),
                                                  kept.ours.as("output_keys", "int32"),

@@ -84,7 +84,7 @@ void time_radix_pairs(const char *type, uint64_t count, double target) {
   arguments given = {keys.as("input", "float32"), output.as("output", type)};
   if (!positions)
     given = {given[0], sorted.as("output", "float32"), values.as("values", type),
-             output.as("values_output", type)};
+             output.as("output_values", type)};
   work peer = with_scratch([&](void *scratch, size_t &bytes) {
     return cub::DeviceRadixSort::SortPairs(scratch, bytes, keys.data, sorted.data, values.data,
                                            expected.data, int(count));
@@ -140,7 +140,7 @@ void time_merge_pairs(uint64_t count) {
   });
   compare(title("float32 with uint32", count), ours,
           {keys.as("input", "float32"), sorted.as("output", "float32"),
-           values.as("values", "uint32"), output.as("values_output", "uint32")},
+           values.as("values", "uint32"), output.as("output_values", "uint32")},
           peer, output.data, expected.data, output.bytes(), 0.9);
 }
 

@@ -155,7 +155,7 @@ static void show_cache(survey *found, const char *path, bool writable) {
 static void show_caches(survey *found) {
   open_section(found, "caches", !kst_cache_file(found->library, 0, NULL));
   const char *path = NULL;
-  int writable = 0;
+  int32_t writable = 0;
   for (size_t i = 0; (path = kst_cache_file(found->library, i, &writable)); i++)
     show_cache(found, path, writable);
   close_section(found);

@@ -162,9 +162,9 @@ static bool is_done(const job *at) { return at->result == COMPILED || at->result
 static void recover_from_faults(warming *work) {
   kst_library *library = work->asked->library;
   kst_stats stats = {sizeof stats};
-  if (kst_library_stats(library, &stats, NULL) != KST_OK || !stats.cache_faults) return;
+  if (kst_library_stats(library, &stats, NULL) != KST_OK || !stats.cache_problems) return;
   clear_progress(work);
-  complain("%s", stats.cache_fault);
+  complain("%s", stats.cache_problem);
   for (job *at = work->jobs; at < work->jobs + work->count; at++) {
     kst_error error;
     if (is_done(at) && kst_warm(library, at->spec, at->target, NULL, &error) != KST_OK)

@@ -50,7 +50,7 @@ static inline kst_argument make_array(const char *name, uint64_t count, const vo
   kst_argument view;
   check(kst_buffer_create(stream, NULL, parameter ? parameter->type : NULL, count, buffer, &error));
   if (items) check(kst_buffer_write(*buffer, 0, count, items, &error));
-  check(kst_buffer_view(*buffer, name, &view, &error));
+  check(kst_buffer_argument(*buffer, name, &view, &error));
   return view;
 }
 

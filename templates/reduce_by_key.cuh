@@ -95,11 +95,11 @@ KST_DEVICE void reduce_by_key(const kst_select_parameters &p, const slots &s) {
                                     length(at, k));
   });
   drain_within<typename Spec::output_keys>(s, p.room[1], first, 0, count - ends, staged_keys);
-  if (given<typename Spec::lengths>::value)
-    drain_within<given_or<typename Spec::lengths, discard<int64, 0>>>(s, p.room[2], first - 1, low,
-                                                                      count, length);
+  if (given<typename Spec::output_lengths>::value)
+    drain_within<given_or<typename Spec::output_lengths, discard<int64, 0>>>(
+        s, p.room[2], first - 1, low, count, length);
   if (ends && lane_index() == 0)
-    Spec::count::write(s, 0, convert<typename Spec::count::value>(first + count - 1));
+    Spec::output_count::write(s, 0, convert<typename Spec::output_count::value>(first + count - 1));
 }
 
 } // namespace kst

@@ -73,8 +73,8 @@ KST_DEVICE void select(const kst_select_parameters &p, const slots &s) {
   using T = typename input::value;
   using K = typename tested::value;
   constexpr bool apart = !same<tested, input>::value, keyed = given<typename Spec::keys>::value;
-  constexpr bool rejects = given<typename Spec::rejected>::value;
-  constexpr bool three = given<typename Spec::second>::value;
+  constexpr bool rejects = given<typename Spec::output_rejected>::value;
+  constexpr bool three = given<typename Spec::output_second>::value;
   using Strip = strip<Spec::strip_items>;
   static_assert(!three || Strip::items == Items,
                 "the second way is staged behind all of the first");
@@ -128,15 +128,15 @@ KST_DEVICE void select(const kst_select_parameters &p, const slots &s) {
     drain_within<given_or<typename Spec::output_keys, discard<K, 0>>>(s, p.room[1], first, 0,
                                                                       firsts, staged_keys);
   if (three)
-    drain_within<given_or<typename Spec::second, discard<T, 0>>>(s, p.room[1], second - firsts,
-                                                                 firsts, firsts + seconds, staged);
+    drain_within<given_or<typename Spec::output_second, discard<T, 0>>>(
+        s, p.room[1], second - firsts, firsts, firsts + seconds, staged);
   if (rejects)
-    drain_within<given_or<typename Spec::rejected, discard<T, 0>>>(
+    drain_within<given_or<typename Spec::output_rejected, discard<T, 0>>>(
         s, p.room[2], own.origin - first - second, own.low, own.high - firsts - seconds,
         [&](int at, int k) { return staged(length - 1 - at, -k); });
 
   if (!p.pass.followed && own.tile == block_count() - 1 && thread_index() == Threads - 1) {
-    using count = typename Spec::count;
+    using count = typename Spec::output_count;
     count::write(s, 0, convert<typename count::value>(first + firsts));
     if (three) count::write(s, 1, convert<typename count::value>(second + seconds));
   }

@@ -90,7 +90,7 @@ struct sorting {
   }
   static KST_DEVICE void send_value(const kst_sort_parameters &, const slots &s, int64 to,
                                     const value &x, int64, answer<false>) {
-    send(s, to, x, (typename Spec::values_output *)nullptr);
+    send(s, to, x, (typename Spec::output_values *)nullptr);
   }
   static KST_DEVICE void send_value(const kst_sort_parameters &p, const slots &s, int64 to,
                                     const value &low, int64 from, answer<true>) {

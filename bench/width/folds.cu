@@ -106,7 +106,7 @@ static void reduce_by_key(uint64_t items) {
   const K *keys = t.input<K>("keys", items, t.runs());
   R *ours = t.output<R>("output", items), *out = t.room<R>(items);
   K *out_keys = t.output<K>("output_keys", items);
-  int64_t *count = t.output<int64_t>("count", 1);
+  int64_t *count = t.output<int64_t>("output_count", 1);
   work peer = with_scratch([&](void *scratch, size_t &bytes) {
     return cub::DeviceReduce::ReduceByKey(scratch, bytes, keys, out_keys, in, out, count,
                                           typename F::op{}, int(items));

@@ -50,8 +50,8 @@ static void choose(uint64_t items, bool partition) {
   const below<T> passes = {int(1 + mix(seed, Draw) % 99)};
   t.expression("predicate", "x < " + std::to_string(passes.bound));
   T *ours = t.output<T>("output", items), *out = t.room<T>(items);
-  int64_t *count = t.output<int64_t>("count", 1);
-  if (partition) t.output<T>("rejected", items);
+  int64_t *count = t.output<int64_t>("output_count", 1);
+  if (partition) t.output<T>("output_rejected", items);
   work peer = with_scratch([&](void *scratch, size_t &bytes) {
     return partition ? cub::DevicePartition::If(scratch, bytes, in, out, count, int(items), passes)
                      : cub::DeviceSelect::If(scratch, bytes, in, out, count, items, passes);
@@ -71,7 +71,7 @@ static void unique(uint64_t items) {
   trial t("unique", items, Draw);
   const T *in = t.input<T>("input", items, t.runs());
   T *ours = t.output<T>("output", items), *out = t.room<T>(items);
-  int64_t *count = t.output<int64_t>("count", 1);
+  int64_t *count = t.output<int64_t>("output_count", 1);
   work peer = with_scratch([&](void *scratch, size_t &bytes) {
     return cub::DeviceSelect::Unique(scratch, bytes, in, out, count, items);
   });

@@ -19,9 +19,9 @@ using drawn_type =
 
 template <class T>
 const char *type_name() {
-  kst_type_kind kind = std::is_floating_point_v<T> ? KST_FLOAT
-                       : std::is_signed_v<T>       ? KST_INT
-                                                   : KST_UINT;
+  kst_type_kind kind = std::is_floating_point_v<T> ? KST_TYPE_FLOAT
+                       : std::is_signed_v<T>       ? KST_TYPE_INT
+                                                   : KST_TYPE_UINT;
   return kst_type_name(kst_type_scalar(kind, sizeof(T)));
 }
 

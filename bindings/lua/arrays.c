@@ -246,7 +246,7 @@ static int write_entries(lua_State *L) {
 
 /* The library compares only names, which two specs can give to different structs. */
 static bool same_fields(const kst_type *a, const kst_type *b) {
-  if (kst_type_kind_of(a) != KST_STRUCT) return a == b;
+  if (kst_type_kind_of(a) != KST_TYPE_STRUCT) return a == b;
   for (size_t i = 0;; i++) {
     const kst_field *ours = kst_type_field(a, i), *theirs = kst_type_field(b, i);
     if (!ours || !theirs) return ours == theirs;
@@ -261,11 +261,11 @@ void kst_lua_bind_array(lua_State *L, int index, const kst_type *wanted, kst_str
   const array *self = luaL_testudata(L, index, ARRAY);
   if (!self) kst_lua_refuse(L, argument->name, "expected a buffer; kstitch.buffer makes one");
   kst_buffer *buffer = buffer_of(L, self, argument->name);
-  if (kst_type_kind_of(wanted) == KST_STRUCT && !same_fields(wanted, type_of(L, index)))
+  if (kst_type_kind_of(wanted) == KST_TYPE_STRUCT && !same_fields(wanted, type_of(L, index)))
     kst_lua_refuse(L, argument->name, "the buffer's items lack the fields of this call's %s",
                    kst_type_name(wanted));
   if (self->owner->stream != stream) {
-    KST_LUA_TRY(L, kst_buffer_move(buffer, stream, &error));
+    KST_LUA_TRY(L, kst_buffer_set_stream(buffer, stream, &error));
     self->owner->stream = stream;
   }
   const char *data = kst_buffer_data(buffer);

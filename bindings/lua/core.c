@@ -123,8 +123,8 @@ static int get_stats(lua_State *L) {
   set_integer(L, "disk_hits", stats.disk_hits);
   set_integer(L, "memory_hits", stats.memory_hits);
   set_integer(L, "stores", stats.stores);
-  set_integer(L, "cache_faults", stats.cache_faults);
-  set_text(L, "cache_fault", stats.cache_fault);
+  set_integer(L, "cache_problems", stats.cache_problems);
+  set_text(L, "cache_problem", stats.cache_problem);
   lua_pushnumber(L, stats.compile_seconds);
   lua_setfield(L, -2, "compile_seconds");
   return 1;
@@ -154,7 +154,7 @@ static int describe_device(lua_State *L) {
 static int new_stream(lua_State *L) {
   kst_stream_options options = {sizeof options, .device = device_number(L, 3)};
   if (lua_toboolean(L, 2)) options.flags |= KST_STREAM_NEW;
-  if (!lua_isnoneornil(L, 3)) options.flags |= KST_STREAM_ON_DEVICE;
+  if (!lua_isnoneornil(L, 3)) options.flags |= KST_STREAM_HAS_DEVICE;
   kst_stream **stream = kst_lua_new(L, KST_LUA_STREAM, sizeof *stream);
   KST_LUA_TRY(L, kst_stream_create(kst_lua_handle(L, 1, LIBRARY), &options, stream, &error));
   return 1;

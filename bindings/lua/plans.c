@@ -32,7 +32,7 @@ static int list_outputs(lua_State *L) {
   lua_newtable(L);
   const kst_parameter *parameter = NULL;
   for (size_t i = 0; (parameter = kst_spec_parameter(spec, i)); i++) {
-    if (parameter->kind != KST_OUTPUT_ARRAY || !parameter->required) continue;
+    if (parameter->kind != KST_PARAMETER_OUTPUT || !parameter->required) continue;
     lua_pushstring(L, parameter->name);
     lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
   }
@@ -86,7 +86,7 @@ static void bind_value(lua_State *L, call *self, const kst_type *type, kst_argum
  * algorithm's own values, such as the `init` of a sum of uint8, can have it unasked. */
 static void check_sign(lua_State *L, const kst_spec *spec, const kst_parameter *parameter) {
   if (!lua_isinteger(L, -1) || lua_tointeger(L, -1) >= 0 || strchr(parameter->name, '.')) return;
-  const kst_type *widest = kst_type_scalar(KST_UINT, 8);
+  const kst_type *widest = kst_type_scalar(KST_TYPE_UINT, 8);
   if (parameter->type == widest && kst_spec_type(spec, "input") != widest)
     kst_lua_refuse(L, parameter->name, "%I does not fit uint64", lua_tointeger(L, -1));
 }
@@ -98,19 +98,19 @@ static const kst_type *bind_on_host(lua_State *L, call *self, kst_argument *argu
       kst_spec_find_parameter(kst_plan_spec(self->plan), argument->name);
   int top = lua_gettop(L);
   const kst_type *array = NULL;
-  if (parameter && parameter->kind == KST_NUMBER) {
+  if (parameter && parameter->kind == KST_PARAMETER_NUMBER) {
     argument->count = kst_lua_count(L, -1, argument->name);
-  } else if (parameter && parameter->kind == KST_SEQUENCE) {
+  } else if (parameter && parameter->kind == KST_PARAMETER_SEQUENCE) {
     luaL_argexpected(L, lua_istable(L, top), VALUES_AT, "{count, value}");
     bool endless = lua_rawgeti(L, top, 1) == LUA_TNIL;
     argument->count = endless ? KST_UNBOUNDED : kst_lua_count(L, -1, argument->name);
     if (lua_rawgeti(L, top, 2) != LUA_TNIL) bind_value(L, self, parameter->type, argument);
-  } else if (parameter && parameter->kind == KST_VALUE && !lua_isuserdata(L, top)) {
+  } else if (parameter && parameter->kind == KST_PARAMETER_VALUE && !lua_isuserdata(L, top)) {
     check_sign(L, kst_plan_spec(self->plan), parameter);
     bind_value(L, self, parameter->type, argument);
   } else if (parameter) {
     array = parameter->type;
-    if (parameter->kind == KST_VALUE) argument->flags = KST_ON_DEVICE;
+    if (parameter->kind == KST_PARAMETER_VALUE) argument->flags = KST_ARGUMENT_ON_DEVICE;
   }
   lua_settop(L, top - 1);
   return array;
@@ -142,7 +142,7 @@ static void bind(lua_State *L, call *self) {
     lua_rawgeti(L, VALUES_AT, (lua_Integer)i + 1);
     kst_lua_bind_array(L, -1, arrays[i], self->stream, argument);
     lua_pop(L, 1);
-    if (argument->flags & KST_ON_DEVICE && argument->count != 1)
+    if (argument->flags & KST_ARGUMENT_ON_DEVICE && argument->count != 1)
       kst_lua_refuse(L, argument->name, "expected a buffer of one item, not of %I",
                      (lua_Integer)argument->count);
   }

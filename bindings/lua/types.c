@@ -9,7 +9,7 @@ typedef struct held_type {
 } held_type;
 
 void kst_lua_push_type(lua_State *L, const kst_type *type, int owner) {
-  bool owned = kst_type_kind_of(type) == KST_STRUCT;
+  bool owned = kst_type_kind_of(type) == KST_TYPE_STRUCT;
   owner = lua_absindex(L, owner);
   held_type *held = kst_lua_new(L, TYPE, sizeof *held);
   *held = (held_type){type, owned ? lua_touserdata(L, owner) : NULL};
@@ -57,8 +57,8 @@ static int describe(lua_State *L) {
 /* A complex number is a table like any struct's. */
 static bool find_field(const kst_type *type, size_t index, kst_field *field) {
   size_t half = kst_type_size(type) / 2;
-  if (kst_type_kind_of(type) == KST_COMPLEX && index < 2) {
-    *field = (kst_field){index ? "im" : "re", kst_type_scalar(KST_FLOAT, half), index * half};
+  if (kst_type_kind_of(type) == KST_TYPE_COMPLEX && index < 2) {
+    *field = (kst_field){index ? "im" : "re", kst_type_scalar(KST_TYPE_FLOAT, half), index * half};
     return true;
   }
   const kst_field *found = kst_type_field(type, index);
@@ -68,21 +68,22 @@ static bool find_field(const kst_type *type, size_t index, kst_field *field) {
 
 /* Lua keeps a uint64 in an integer's bits, as string.pack does. */
 static const kst_type *integer_type_for(const kst_type *type) {
-  bool widest = kst_type_kind_of(type) == KST_UINT && kst_type_size(type) == 8;
-  return widest ? type : kst_type_scalar(KST_INT, 8);
+  bool widest = kst_type_kind_of(type) == KST_TYPE_UINT && kst_type_size(type) == 8;
+  return widest ? type : kst_type_scalar(KST_TYPE_INT, 8);
 }
 
 static void pack_scalar(lua_State *L, const char *key, const kst_type *type, char *bytes) {
   int given = lua_type(L, -1);
   kst_type_kind kind = kst_type_kind_of(type);
-  if (given == LUA_TBOOLEAN ? kind != KST_BOOL : given != LUA_TNUMBER || kind == KST_STRUCT)
+  if (given == LUA_TBOOLEAN ? kind != KST_TYPE_BOOL
+                            : given != LUA_TNUMBER || kind == KST_TYPE_STRUCT)
     kst_lua_refuse(L, key, "expected %s, not a %s value", kst_type_name(type),
                    luaL_typename(L, -1));
   kst_error error;
   kst_status status = KST_OK;
   if (given == LUA_TNUMBER && !lua_isinteger(L, -1)) {
     double real = lua_tonumber(L, -1);
-    status = kst_type_convert(type, bytes, kst_type_scalar(KST_FLOAT, 8), &real, &error);
+    status = kst_type_convert(type, bytes, kst_type_scalar(KST_TYPE_FLOAT, 8), &real, &error);
   } else {
     int64_t whole = given == LUA_TNUMBER ? lua_tointeger(L, -1) : lua_toboolean(L, -1);
     status = kst_type_convert(type, bytes, integer_type_for(type), &whole, &error);
@@ -128,7 +129,7 @@ void kst_lua_pack(lua_State *L, const char *key, const kst_type *type, size_t le
       lua_geti(L, -1, (lua_Integer)i + 1);
       kst_lua_pack(L, key, type, 0, bytes + i * kst_type_size(type));
     }
-  } else if (lua_istable(L, -1) && kst_type_kind_of(type) >= KST_COMPLEX) {
+  } else if (lua_istable(L, -1) && kst_type_kind_of(type) >= KST_TYPE_COMPLEX) {
     pack_fields(L, key, type, bytes);
   } else {
     pack_scalar(L, key, type, bytes);
@@ -145,22 +146,23 @@ void kst_lua_unpack(lua_State *L, const kst_type *type, size_t length, const cha
       kst_lua_unpack(L, type, 0, bytes + i * kst_type_size(type));
       lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
-  } else if (kind >= KST_COMPLEX) {
+  } else if (kind >= KST_TYPE_COMPLEX) {
     lua_newtable(L);
     kst_field field;
     for (size_t i = 0; find_field(type, i, &field); i++) {
       kst_lua_unpack(L, field.type, field.length, bytes + field.offset);
       lua_setfield(L, -2, field.name);
     }
-  } else if (kind == KST_BOOL) {
+  } else if (kind == KST_TYPE_BOOL) {
     lua_pushboolean(L, *bytes);
-  } else if (kind <= KST_UINT) {
+  } else if (kind <= KST_TYPE_UINT) {
     int64_t whole = 0;
     KST_LUA_TRY(L, kst_type_convert(integer_type_for(type), &whole, type, bytes, &error));
     lua_pushinteger(L, whole);
   } else {
     double real = 0;
-    KST_LUA_TRY(L, kst_type_convert(kst_type_scalar(KST_FLOAT, 8), &real, type, bytes, &error));
+    KST_LUA_TRY(L,
+                kst_type_convert(kst_type_scalar(KST_TYPE_FLOAT, 8), &real, type, bytes, &error));
     lua_pushnumber(L, real);
   }
 }

@@ -51,10 +51,10 @@ typedef struct kst_setting {
 } kst_setting;
 
 enum {
-  KST_ON_DEVICE =
+  KST_ARGUMENT_ON_DEVICE =
       1, /* `data` of a value such as "init" is device memory, read when the run starts */
-  KST_BROADCAST = 2, /* every item of the array is the one at `data` */
-  KST_READ_ONLY = 4  /* refuse the run if this array is an output */
+  KST_ARGUMENT_BROADCAST = 2, /* every item of the array is the one at `data` */
+  KST_ARGUMENT_READ_ONLY = 4  /* refuse the run if this array is an output */
 };
 
 /* The count of a counting, constant, custom or discarding iterator that has no end. */

@@ -32,7 +32,7 @@ KST_API void kst_emit_free(char *data);
 
 /* The library's cache files in the order of a look-up, and NULL past the last. The path lives as
  * long as the library. `writable` may be NULL. */
-KST_API const char *kst_cache_file(const kst_library *library, size_t index, int *writable);
+KST_API const char *kst_cache_file(const kst_library *library, size_t index, int32_t *writable);
 
 /* What one file held at one moment. It owns its summary and its rows, whose texts are UTF-8. */
 typedef struct kst_listing kst_listing;

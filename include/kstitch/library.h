@@ -36,10 +36,10 @@ typedef struct kst_stats {
   uint64_t compiles;
   uint64_t disk_hits;
   uint64_t memory_hits;
-  uint64_t stores;       /* kernels written to the cache file */
-  uint64_t cache_faults; /* times that a cache file or row was passed over */
+  uint64_t stores;         /* kernels written to the cache file */
+  uint64_t cache_problems; /* times that a cache file or row was passed over */
   double compile_seconds;
-  char cache_fault[512]; /* the latest reason, or "" */
+  char cache_problem[512]; /* the latest reason, or "" */
 } kst_stats;
 
 KST_API kst_status kst_library_stats(kst_library *library, kst_stats *stats, kst_error *error);

@@ -6,11 +6,11 @@
 #include "stream.h"
 
 enum {
-  KST_HOST_REACHES = 1,
-  KST_DEVICE_REACHES = 2,
+  KST_RESOURCE_HOST_REACHES = 1,
+  KST_RESOURCE_DEVICE_REACHES = 2,
   /* Memory is taken and given back in a stream's order, with no waiting. Any other memory is given
    * back once the work queued on the device is done. */
-  KST_STREAM_ORDERED = 4
+  KST_RESOURCE_STREAM_ORDERED = 4
 };
 
 /* These are static. A NULL resource means the pool everywhere. Where the driver has no pools, the
@@ -27,11 +27,11 @@ typedef struct kst_allocator {
   size_t size;
   /* Returns NULL when memory runs out. `bytes` is not 0. */
   void *(*allocate)(void *user, uint64_t bytes, uint64_t alignment, void *cuda_stream);
-  /* Work queued on `cuda_stream` may still use the memory, if the flags have KST_STREAM_ORDERED.
-   * When no work does, the stream is NULL. */
+  /* Work queued on `cuda_stream` may still use the memory, if the flags have
+   * KST_RESOURCE_STREAM_ORDERED. When no work does, the stream is NULL. */
   void (*release)(void *user, void *data, uint64_t bytes, void *cuda_stream);
   /* Optional. Called last, once the resource is freed and all its memory is released. */
-  void (*finish)(void *user);
+  void (*destroy)(void *user);
   void *user;
   uint64_t flags;
 } kst_allocator;
@@ -59,8 +59,8 @@ KST_API uint64_t kst_buffer_count(const kst_buffer *buffer);
 KST_API uint64_t kst_buffer_bytes(const kst_buffer *buffer);
 
 /* Fills `view` with the whole buffer as the argument `name`, which is not copied. */
-KST_API kst_status kst_buffer_view(const kst_buffer *buffer, const char *name, kst_argument *view,
-                                   kst_error *error);
+KST_API kst_status kst_buffer_argument(const kst_buffer *buffer, const char *name,
+                                       kst_argument *view, kst_error *error);
 
 /* Copy `count` items, from item `first` of the buffer on, in the order of its stream. The other end
  * is any memory. A copy from device memory to device memory is only queued; any other is waited
@@ -72,6 +72,6 @@ KST_API kst_status kst_buffer_read(kst_buffer *buffer, uint64_t first, uint64_t 
 
 /* Hands the buffer to another stream of the same context, whose later work follows all that the
  * former one has queued. The host does not wait. */
-KST_API kst_status kst_buffer_move(kst_buffer *buffer, kst_stream *stream, kst_error *error);
+KST_API kst_status kst_buffer_set_stream(kst_buffer *buffer, kst_stream *stream, kst_error *error);
 
 #endif

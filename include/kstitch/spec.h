@@ -20,12 +20,13 @@ KST_API void kst_spec_free(kst_spec *spec);
 KST_API const char *kst_spec_json(const kst_spec *spec);
 
 typedef enum kst_parameter_kind {
-  KST_INPUT_ARRAY,
-  KST_OUTPUT_ARRAY,
-  KST_STATE_ARRAY, /* users' code may read or write it */
-  KST_SEQUENCE,    /* a counting, constant, custom or discarding iterator: a count, maybe a value */
-  KST_VALUE,
-  KST_NUMBER
+  KST_PARAMETER_INPUT,
+  KST_PARAMETER_OUTPUT,
+  KST_PARAMETER_STATE_ARRAY, /* users' code may read or write it */
+  KST_PARAMETER_SEQUENCE, /* a counting, constant, custom or discarding iterator: a count, maybe a
+                             value */
+  KST_PARAMETER_VALUE,
+  KST_PARAMETER_NUMBER
 } kst_parameter_kind;
 
 /* An argument that runs of a spec take. The spec owns it. */
@@ -35,7 +36,7 @@ typedef struct kst_parameter {
   kst_parameter_kind kind;
   int32_t required;
   int32_t rows;             /* an array or a sequence that has a width */
-  int32_t may_be_on_device; /* a value that takes KST_ON_DEVICE */
+  int32_t may_be_on_device; /* a value that takes KST_ARGUMENT_ON_DEVICE */
 } kst_parameter;
 
 /* NULL past the last one, or for an unknown name. Every spec also takes "scratch". */
@@ -53,13 +54,13 @@ KST_API const kst_type *kst_spec_operand_type(const kst_spec *spec, const char *
 KST_API const kst_type *kst_spec_result_type(const kst_spec *spec, const char *key);
 
 typedef enum kst_type_kind {
-  KST_BOOL,
-  KST_INT,
-  KST_UINT,
-  KST_FLOAT,
-  KST_BFLOAT,
-  KST_COMPLEX,
-  KST_STRUCT
+  KST_TYPE_BOOL,
+  KST_TYPE_INT,
+  KST_TYPE_UINT,
+  KST_TYPE_FLOAT,
+  KST_TYPE_BFLOAT,
+  KST_TYPE_COMPLEX,
+  KST_TYPE_STRUCT
 } kst_type_kind;
 
 typedef struct kst_field {

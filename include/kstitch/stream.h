@@ -8,8 +8,8 @@ typedef struct kst_stream kst_stream;
 typedef struct kst_resource kst_resource;
 
 enum {
-  KST_STREAM_NEW = 1,      /* make and own a non-blocking CUDA stream, in place of `cuda_stream` */
-  KST_STREAM_ON_DEVICE = 2 /* `device` is given */
+  KST_STREAM_NEW = 1,       /* make and own a non-blocking CUDA stream, in place of `cuda_stream` */
+  KST_STREAM_HAS_DEVICE = 2 /* `device` is given */
 };
 
 typedef struct kst_stream_options {
@@ -55,11 +55,11 @@ KST_API kst_status kst_stream_drain_context(kst_stream *stream, kst_error *error
 /* Waits for the device, and gives back the stream's scratch and the pool's unused memory. */
 KST_API kst_status kst_stream_trim(kst_stream *stream, kst_error *error);
 
-/* Later work on the first stream follows all that is queued on the second so far. The host does not
- * wait. `cuda_stream` is a CUstream of the context of `stream`. */
-KST_API kst_status kst_stream_wait(kst_stream *stream, kst_stream *other, kst_error *error);
-KST_API kst_status kst_stream_wait_cuda(kst_stream *stream, void *cuda_stream, kst_error *error);
-KST_API kst_status kst_cuda_stream_wait(void *cuda_stream, kst_stream *stream, kst_error *error);
+/* Later work on `stream` follows all that is queued on the other so far; with `precede`, it is the
+ * other way round. The host does not wait. `cuda_stream` is a CUstream of the same context. */
+KST_API kst_status kst_stream_follow(kst_stream *stream, kst_stream *other, kst_error *error);
+KST_API kst_status kst_stream_follow_cuda(kst_stream *stream, void *cuda_stream, kst_error *error);
+KST_API kst_status kst_stream_precede_cuda(kst_stream *stream, void *cuda_stream, kst_error *error);
 
 /* A point in a stream's queue. */
 typedef struct kst_event kst_event;

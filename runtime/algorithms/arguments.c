@@ -5,7 +5,9 @@
 
 #include "algorithms/call.h"
 
-static bool is_array(const kst_parameter *parameter) { return parameter->kind <= KST_STATE_ARRAY; }
+static bool is_array(const kst_parameter *parameter) {
+  return parameter->kind <= KST_PARAMETER_STATE_ARRAY;
+}
 
 static kst_status fail_unknown(const kst_spec *spec, const char *name, kst_error *error) {
   char names[2048] = "";
@@ -42,16 +44,16 @@ static kst_status bind_array(kst_call *call, const kst_slot *slot, const kst_arg
     return kst_fail_at(error, KST_INVALID, name, "the data is NULL");
   kst_array_slot array = {(uintptr_t)argument->data, argument->stride ? argument->stride : size,
                           (int64_t)argument->count};
-  if (argument->flags & KST_BROADCAST) array.stride = 0;
+  if (argument->flags & KST_ARGUMENT_BROADCAST) array.stride = 0;
   if (argument->count > KST_MAX_COUNT || __builtin_mul_overflow(array.count, array.stride, &span) ||
       span < -(int64_t)KST_MAX_COUNT || span > (int64_t)KST_MAX_COUNT)
     return kst_fail_at(error, KST_LIMIT, name, "%" PRIu64 " items would span over 2^60 bytes",
                        argument->count);
   if (array.count < 2) array.stride = size;
 
-  if (slot->parameter.kind == KST_OUTPUT_ARRAY && argument->flags & KST_READ_ONLY)
+  if (slot->parameter.kind == KST_PARAMETER_OUTPUT && argument->flags & KST_ARGUMENT_READ_ONLY)
     return kst_fail_at(error, KST_INVALID, name, "the array is read-only");
-  if (slot->parameter.kind == KST_OUTPUT_ARRAY && llabs(array.stride) < size)
+  if (slot->parameter.kind == KST_PARAMETER_OUTPUT && llabs(array.stride) < size)
     return kst_fail_at(error, KST_INVALID, name, "an output's items must not overlap each other");
   if (slot->layout == KST_SLOT_POINTER && array.stride != size)
     return kst_fail_at(error, KST_INVALID, name, "an array of state must be contiguous");
@@ -65,11 +67,11 @@ static kst_status bind_value(kst_call *call, const kst_slot *slot, const kst_arg
   const kst_type *type = slot->parameter.type;
   char *bytes = kst_call_slot(call, slot->at);
   if (!argument->data) return kst_fail_at(error, KST_INVALID, argument->name, "the data is NULL");
-  if (slot->parameter.kind == KST_VALUE && argument->count > 1)
+  if (slot->parameter.kind == KST_PARAMETER_VALUE && argument->count > 1)
     return kst_fail_at(error, KST_INVALID, argument->name, "expected one item, not %" PRIu64,
                        argument->count);
   if (slot->layout == KST_SLOT_OPTIONAL) {
-    bool on_device = argument->flags & KST_ON_DEVICE;
+    bool on_device = argument->flags & KST_ARGUMENT_ON_DEVICE;
     *(uint64_t *)bytes = on_device ? (uintptr_t)argument->data : KST_VALUE_INLINE;
     if (on_device && argument->type && strcmp(argument->type, type->name) != 0)
       return kst_fail_at(error, KST_INVALID, argument->name,
@@ -78,7 +80,7 @@ static kst_status bind_value(kst_call *call, const kst_slot *slot, const kst_arg
                          type->name, argument->type);
     if (on_device) return check_device_memory(argument, type, error);
     bytes += sizeof(uint64_t);
-  } else if (argument->flags & KST_ON_DEVICE) {
+  } else if (argument->flags & KST_ARGUMENT_ON_DEVICE) {
     return kst_fail_at(error, KST_INVALID, argument->name, "this value must be on the host%s",
                        strstr(argument->name, ".state.") ? "; declare an array to read the device"
                                                          : "");
@@ -100,8 +102,8 @@ static kst_status bind_argument(kst_call *call, const kst_slot *slot, const kst_
                        "has shape " KST_SHAPE ", and this plan takes one dimension",
                        argument->count, argument->width);
   if (is_array(parameter)) return bind_array(call, slot, argument, error);
-  bool sequence = parameter->kind == KST_SEQUENCE;
-  if (parameter->kind != KST_VALUE && argument->count > KST_MAX_COUNT &&
+  bool sequence = parameter->kind == KST_PARAMETER_SEQUENCE;
+  if (parameter->kind != KST_PARAMETER_VALUE && argument->count > KST_MAX_COUNT &&
       !(sequence && argument->count == KST_UNBOUNDED))
     return kst_fail_at(error, KST_LIMIT, argument->name, "%" PRIu64 " is more than 2^60",
                        argument->count);
@@ -154,7 +156,8 @@ kst_status kst_call_bind(kst_call *call, const kst_argument *arguments, size_t c
     const kst_slot *slot = (const kst_slot *)kst_spec_find_parameter(spec, argument->name);
     if (!slot && strcmp(argument->name, "scratch") != 0)
       return fail_unknown(spec, argument->name, error);
-    if (argument->flags & ~(uint64_t)(KST_ON_DEVICE | KST_BROADCAST | KST_READ_ONLY))
+    if (argument->flags &
+        ~(uint64_t)(KST_ARGUMENT_ON_DEVICE | KST_ARGUMENT_BROADCAST | KST_ARGUMENT_READ_ONLY))
       return kst_fail_at(error, KST_INVALID, argument->name, "has flags that this version lacks");
     const kst_argument **place = slot ? &call->arguments[slot->index] : &call->scratch;
     if (*place) return kst_fail_at(error, KST_INVALID, argument->name, "given twice");
@@ -166,7 +169,7 @@ kst_status kst_call_bind(kst_call *call, const kst_argument *arguments, size_t c
 
   for (size_t i = 0; i < spec->slot_count; i++) {
     const kst_parameter *parameter = &spec->slots[i]->parameter;
-    bool excused = call->extent && parameter->kind == KST_OUTPUT_ARRAY;
+    bool excused = call->extent && parameter->kind == KST_PARAMETER_OUTPUT;
     if (parameter->required && !call->arguments[i] && !excused)
       return kst_fail_at(error, KST_INVALID, parameter->name, "this argument is missing%s",
                          strcmp(parameter->name, "length") ? "" : ", and the spec has no offsets");
@@ -221,8 +224,9 @@ static kst_status check_written(const kst_call *call, const kst_slot *writer, fo
     footprint other = slot == writer ? (footprint){0} : footprint_of(call, slot);
     if (!overlap(written, other)) continue;
     /* A value is read before the one result that replaces it is written. */
-    bool replaces = slot->parameter.kind == KST_VALUE && !memcmp(&written, &other, sizeof other);
-    if (writer && in_place && slot->parameter.kind == KST_INPUT_ARRAY)
+    bool replaces =
+        slot->parameter.kind == KST_PARAMETER_VALUE && !memcmp(&written, &other, sizeof other);
+    if (writer && in_place && slot->parameter.kind == KST_PARAMETER_INPUT)
       replaces = in_step(call, writer, slot);
     if (!writer || !replaces)
       return kst_fail_at(error, KST_INVALID, writer ? writer->parameter.name : "scratch",
@@ -235,7 +239,7 @@ kst_status kst_call_check_overlap(const kst_call *call, bool in_place, kst_error
   if (call->extent) return KST_OK; /* the arrays may not exist yet */
   for (size_t i = 0; i < call->spec->slot_count; i++) {
     const kst_slot *slot = call->spec->slots[i];
-    if (slot->parameter.kind == KST_OUTPUT_ARRAY)
+    if (slot->parameter.kind == KST_PARAMETER_OUTPUT)
       KST_TRY(check_written(call, slot, footprint_of(call, slot), in_place, error));
   }
   if (!call->scratch || !call->scratch->count) return KST_OK;

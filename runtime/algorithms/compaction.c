@@ -13,7 +13,7 @@ kst_status kst_compaction_add_output(kst_spec *spec, kst_node *root, const char 
 /* `path` leads from a key to a part of that type, and is as it was on return. */
 static void write_comparison(const kst_type *type, kst_text *path, kst_text *out) {
   size_t length = path->length;
-  if (type->kind != KST_STRUCT && !path->failed)
+  if (type->kind != KST_TYPE_STRUCT && !path->failed)
     kst_text_format(out, "%sa%.*s == b%.*s", out->length ? " && " : "", (int)length, path->data,
                     (int)length, path->data);
   for (const kst_field *field = type->fields; field < type->fields + type->field_count; field++) {
@@ -51,7 +51,8 @@ kst_status kst_compaction_add_equal(kst_spec *spec, kst_node *root, const kst_ty
     if (!node) KST_TRY(default_equal(spec, key, &node, error));
     KST_TRY(kst_function_read(spec, node, &equal, error));
     KST_TRY(kst_function_sign(
-        equal, (kst_signature){kst_type_scalar(KST_BOOL, 1), {{"a", key}, {"b", key}}}, error));
+        equal, (kst_signature){kst_type_scalar(KST_TYPE_BOOL, 1), {{"a", key}, {"b", key}}},
+        error));
   }
   return kst_spec_add_role(spec, (kst_role){"equal", KST_ROLE_FUNCTION, .function = equal}, error);
 }

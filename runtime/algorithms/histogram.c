@@ -34,7 +34,8 @@ static kst_status check_real(const kst_iterator *iterator, kst_error *error) {
 
 static kst_status add_end(kst_spec *spec, const char *name, const kst_slot **added,
                           kst_error *error) {
-  kst_slot slot = {{name, kst_type_scalar(KST_FLOAT, 8), KST_VALUE, true}, KST_SLOT_VALUE};
+  kst_slot slot = {{name, kst_type_scalar(KST_TYPE_FLOAT, 8), KST_PARAMETER_VALUE, true},
+                   KST_SLOT_VALUE};
   KST_TRY(kst_spec_reserve(spec, name, sizeof(double), &slot.at, error));
   return kst_spec_add_slot(spec, slot, added, error);
 }
@@ -48,8 +49,9 @@ static kst_status declare_bins(kst_spec *spec, kst_node *root, kst_error *error)
     self->edge = kst_type_promote(item, self->edges->type);
     return KST_OK;
   }
-  self->edge =
-      item->kind == KST_FLOAT ? item : kst_type_scalar(KST_FLOAT, item->kind == KST_BFLOAT ? 4 : 8);
+  self->edge = item->kind == KST_TYPE_FLOAT
+                   ? item
+                   : kst_type_scalar(KST_TYPE_FLOAT, item->kind == KST_TYPE_BFLOAT ? 4 : 8);
   KST_TRY(kst_spec_add_role(spec, (kst_role){"edges", KST_ROLE_ITERATOR}, error));
   KST_TRY(kst_spec_add_number(spec, "bins", true, &self->bins, error));
   KST_TRY(add_end(spec, "low", &self->low, error));
@@ -58,7 +60,7 @@ static kst_status declare_bins(kst_spec *spec, kst_node *root, kst_error *error)
 
 static kst_status declare(kst_spec *spec, kst_node *root, kst_error *error) {
   form *self = spec->form;
-  const kst_type *int64 = kst_type_scalar(KST_INT, 8);
+  const kst_type *int64 = kst_type_scalar(KST_TYPE_INT, 8);
   spec->template_name = "histogram.cuh";
   KST_TRY(kst_spec_add_input(spec, root, "input", &self->input, error));
   KST_TRY(check_real(self->input, error));

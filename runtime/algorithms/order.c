@@ -7,7 +7,7 @@ kst_status kst_order_declare(kst_spec *spec, kst_node *root, const kst_type *key
   if (node) {
     KST_TRY(kst_function_read(spec, node, &less, error));
     KST_TRY(kst_function_sign(
-        less, (kst_signature){kst_type_scalar(KST_BOOL, 1), {{"a", key}, {"b", key}}}, error));
+        less, (kst_signature){kst_type_scalar(KST_TYPE_BOOL, 1), {{"a", key}, {"b", key}}}, error));
   } else if (!kst_type_is_real(key)) {
     return kst_fail_at(error, KST_INVALID, "less",
                        "%s has no built-in order; give a function that says whether a comes before "

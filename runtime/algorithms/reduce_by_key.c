@@ -5,14 +5,16 @@
 static kst_status declare(kst_spec *spec, kst_node *root, kst_error *error) {
   kst_compaction *self = spec->form;
   kst_reduction reduction = {0};
-  const kst_type *int64 = kst_type_scalar(KST_INT, 8);
+  const kst_type *int64 = kst_type_scalar(KST_TYPE_INT, 8);
   KST_TRY(kst_reduction_declare_with(spec, root, KST_WITH_FINISH, &reduction, error));
   KST_TRY(kst_spec_add_input(spec, root, "keys", &self->keys, error));
-  const kst_type *key = self->keys->type, *length = kst_node_child(root, "lengths") ? int64 : NULL;
+  const kst_type *key = self->keys->type,
+                 *length = kst_node_child(root, "output_lengths") ? int64 : NULL;
   KST_TRY(kst_compaction_add_equal(spec, root, key, error));
   KST_TRY(kst_compaction_add_output(spec, root, "output_keys", key, &self->outputs[1], error));
-  KST_TRY(kst_compaction_add_output(spec, root, "lengths", length, &self->outputs[2], error));
-  KST_TRY(kst_compaction_add_output(spec, root, "count", int64, &self->count, error));
+  KST_TRY(
+      kst_compaction_add_output(spec, root, "output_lengths", length, &self->outputs[2], error));
+  KST_TRY(kst_compaction_add_output(spec, root, "output_count", int64, &self->count, error));
   bool measures = length || kst_node_child(root, "finish") || kst_reduction_measures(&reduction);
   KST_TRY(kst_spec_add_role(spec, (kst_role){"measures", KST_ROLE_FLAG, true, .flag = measures},
                             error));

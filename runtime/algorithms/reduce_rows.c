@@ -32,7 +32,7 @@ kst_status kst_reduce_rows_declare(kst_spec *spec, kst_row_reduction *self, kst_
   bool built_in = self->reduction->op->form == KST_BUILT_IN;
   KST_TRY(kst_spec_add_role(spec, (kst_role){"built_in", KST_ROLE_FLAG, true, .flag = built_in},
                             error));
-  self->laid.type = kst_type_scalar(KST_INT, 8);
+  self->laid.type = kst_type_scalar(KST_TYPE_INT, 8);
   if (self->begin)
     KST_TRY(kst_spec_reserve(spec, "begin", sizeof(kst_array_slot), &self->laid.at, error));
   return kst_spec_add_role(

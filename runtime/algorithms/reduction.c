@@ -51,11 +51,11 @@ static kst_status read_operator(kst_spec *spec, kst_node *root, kst_function **o
 }
 
 static const kst_type *default_output(family kind, const kst_type *input) {
-  if (kind == POSITION) return kst_type_scalar(KST_INT, 8);
+  if (kind == POSITION) return kst_type_scalar(KST_TYPE_INT, 8);
   if (!kst_type_is_integer(input) || (kind != ARITHMETIC && kind != AVERAGE)) return input;
-  return kst_type_scalar(kind == AVERAGE           ? KST_FLOAT
-                         : input->kind == KST_UINT ? KST_UINT
-                                                   : KST_INT,
+  return kst_type_scalar(kind == AVERAGE                ? KST_TYPE_FLOAT
+                         : input->kind == KST_TYPE_UINT ? KST_TYPE_UINT
+                                                        : KST_TYPE_INT,
                          8);
 }
 
@@ -66,19 +66,19 @@ static const kst_type *scalar_accumulator(family kind, const kst_type *input,
   if ((kind == ARITHMETIC || kind == BITWISE) && kst_type_is_integer(input) &&
       kst_type_is_integer(output) && !kst_type_is_integer(both))
     return output->size == 8 ? output : input;
-  if (kst_type_is_integer(both)) return kind == AVERAGE ? kst_type_scalar(KST_FLOAT, 8) : both;
-  return both->size == 2 ? kst_type_scalar(KST_FLOAT, 4) : both;
+  if (kst_type_is_integer(both)) return kind == AVERAGE ? kst_type_scalar(KST_TYPE_FLOAT, 8) : both;
+  return both->size == 2 ? kst_type_scalar(KST_TYPE_FLOAT, 4) : both;
 }
 
 /* Between zips, the rule for scalars holds for each member. */
 static kst_status default_accumulator(kst_spec *spec, family kind, const kst_type *input,
                                       const kst_type *output, const kst_type **type,
                                       kst_error *error) {
-  *type = kind == LOGICAL ? kst_type_scalar(KST_BOOL, 1) : input;
+  *type = kind == LOGICAL ? kst_type_scalar(KST_TYPE_BOOL, 1) : input;
   if (kind == EXTREME || kind == POSITION || kind == LOGICAL) return KST_OK;
-  if (input->kind != KST_STRUCT && output->kind != KST_STRUCT)
+  if (input->kind != KST_TYPE_STRUCT && output->kind != KST_TYPE_STRUCT)
     *type = scalar_accumulator(kind, input, output);
-  if (!input->generated || output->kind != KST_STRUCT) return KST_OK;
+  if (!input->generated || output->kind != KST_TYPE_STRUCT) return KST_OK;
   *type = output->generated ? input : output;
   if (!output->generated || output->field_count != input->field_count) return KST_OK;
   kst_field *fields = kst_arena_allocate(&spec->arena, input->field_count * sizeof *fields);
@@ -94,10 +94,11 @@ static kst_status default_accumulator(kst_spec *spec, family kind, const kst_typ
 static kst_status check_accumulator(family kind, const kst_function *op, const kst_type *type,
                                     kst_error *error) {
   const char *needed = NULL;
-  if (kind == ARITHMETIC && type->kind == KST_STRUCT) needed = "numbers";
-  if (kind == AVERAGE && (type->kind == KST_STRUCT || kst_type_is_integer(type))) needed = "floats";
+  if (kind == ARITHMETIC && type->kind == KST_TYPE_STRUCT) needed = "numbers";
+  if (kind == AVERAGE && (type->kind == KST_TYPE_STRUCT || kst_type_is_integer(type)))
+    needed = "floats";
   if ((kind == EXTREME || kind == POSITION) && !kst_type_is_real(type)) needed = "real numbers";
-  if (kind == LOGICAL && type->kind != KST_BOOL) needed = "bool";
+  if (kind == LOGICAL && type->kind != KST_TYPE_BOOL) needed = "bool";
   if (kind == BITWISE && !kst_type_is_integer(type)) needed = "integers";
   if (!needed) return KST_OK;
   return kst_fail_at(error, KST_INVALID, op->key, "%s accumulates in %s, not in %s",
@@ -110,7 +111,7 @@ static kst_status read_finish(kst_spec *spec, kst_node *node, const kst_iterator
   kst_function *finish = NULL;
   if (node) {
     KST_TRY(kst_function_read(spec, node, &finish, error));
-    const kst_type *int64 = kst_type_scalar(KST_INT, 8), *wanted = NULL;
+    const kst_type *int64 = kst_type_scalar(KST_TYPE_INT, 8), *wanted = NULL;
     if (!finish->to && output) KST_TRY(kst_iterator_own_type(spec, output, &wanted, error));
     kst_function_choose_result(finish, wanted, *type);
     KST_TRY(kst_function_sign(

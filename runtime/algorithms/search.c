@@ -23,14 +23,14 @@ typedef struct form {
 } form;
 
 static const kst_type *common_type(const kst_type *input, const kst_type *values) {
-  if (input->kind != KST_STRUCT && values->kind != KST_STRUCT)
+  if (input->kind != KST_TYPE_STRUCT && values->kind != KST_TYPE_STRUCT)
     return kst_type_promote(input, values);
-  return input->generated && values->kind == KST_STRUCT ? values : input;
+  return input->generated && values->kind == KST_TYPE_STRUCT ? values : input;
 }
 
 static kst_status declare(kst_spec *spec, kst_node *root, kst_error *error) {
   form *self = spec->form;
-  const kst_type *int64 = kst_type_scalar(KST_INT, 8);
+  const kst_type *int64 = kst_type_scalar(KST_TYPE_INT, 8);
   spec->template_name = "search.cuh";
   KST_TRY(kst_spec_add_input(spec, root, "input", &self->input, error));
   KST_TRY(kst_spec_add_input(spec, root, "values", &self->values, error));

@@ -17,7 +17,7 @@ static kst_status add_predicate(kst_spec *spec, kst_node *node, const char *name
   if (node) {
     KST_TRY(kst_function_read(spec, node, &predicate, error));
     KST_TRY(kst_function_sign(
-        predicate, (kst_signature){kst_type_scalar(KST_BOOL, 1), {{"x", tested}}}, error));
+        predicate, (kst_signature){kst_type_scalar(KST_TYPE_BOOL, 1), {{"x", tested}}}, error));
   }
   return kst_spec_add_role(spec, (kst_role){name, KST_ROLE_FUNCTION, .function = predicate}, error);
 }
@@ -31,7 +31,7 @@ static kst_status declare(kst_spec *spec, kst_node *root, job kind, kst_error *e
 
   kst_node *first = kind != UNIQUE ? kst_node_child(root, "predicate") : NULL;
   kst_node *second = kind == PARTITION ? kst_node_child(root, "second_predicate") : NULL;
-  if (kind != UNIQUE && (!self->keys || tested->kind == KST_STRUCT))
+  if (kind != UNIQUE && (!self->keys || tested->kind == KST_TYPE_STRUCT))
     KST_TRY(kst_node_require(root, "predicate", "a function of x, unless flags gives numbers",
                              &first, error));
   KST_TRY(add_predicate(spec, first, "predicate", tested, error));
@@ -45,9 +45,9 @@ static kst_status declare(kst_spec *spec, kst_node *root, job kind, kst_error *e
     kst_iterator **output;
   } outputs[] = {{"output", item, &self->outputs[0]},
                  {"output_keys", key, &self->outputs[1]},
-                 {"second", second ? item : NULL, &self->outputs[1]},
-                 {"rejected", kind == PARTITION ? item : NULL, &self->outputs[2]},
-                 {"count", kst_type_scalar(KST_INT, 8), &self->count}};
+                 {"output_second", second ? item : NULL, &self->outputs[1]},
+                 {"output_rejected", kind == PARTITION ? item : NULL, &self->outputs[2]},
+                 {"output_count", kst_type_scalar(KST_TYPE_INT, 8), &self->count}};
   for (size_t i = 0; i < KST_COUNT(outputs); i++)
     KST_TRY(kst_compaction_add_output(spec, root, outputs[i].name, outputs[i].sent,
                                       outputs[i].output, error));

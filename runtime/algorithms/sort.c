@@ -55,7 +55,7 @@ static kst_status finish_declaring(kst_spec *spec, kst_error *error) {
                             {"radix", KST_ROLE_FLAG, true, .flag = self->radix},
                             {"segmented", KST_ROLE_FLAG, true, .flag = self->segmented},
                             {"values", KST_ROLE_ITERATOR},
-                            {"values_output", KST_ROLE_ITERATOR}};
+                            {"output_values", KST_ROLE_ITERATOR}};
   for (size_t i = 0; i < KST_COUNT(roles) - (self->inputs[1] ? 2 : 0); i++)
     KST_TRY(kst_spec_add_role(spec, roles[i], error));
   if (!takes_bits) return KST_OK;
@@ -67,10 +67,10 @@ static kst_status declare_sort(kst_spec *spec, kst_node *root, kst_error *error)
   kst_sorting *self = spec->form;
   KST_TRY(declare_order(spec, root, error));
   KST_TRY(add_output(spec, root, "output", self->inputs[0]->type, &self->outputs[0], error));
-  if (kst_node_child(root, "values") || kst_node_child(root, "values_output")) {
+  if (kst_node_child(root, "values") || kst_node_child(root, "output_values")) {
     KST_TRY(kst_spec_add_input(spec, root, "values", &self->inputs[1], error));
     self->carried = self->inputs[1]->type;
-    KST_TRY(add_output(spec, root, "values_output", self->carried, &self->outputs[1], error));
+    KST_TRY(add_output(spec, root, "output_values", self->carried, &self->outputs[1], error));
   }
   return finish_declaring(spec, error);
 }
@@ -78,11 +78,12 @@ static kst_status declare_sort(kst_spec *spec, kst_node *root, kst_error *error)
 static kst_status declare_argsort(kst_spec *spec, kst_node *root, kst_error *error) {
   kst_sorting *self = spec->form;
   self->positions = true;
-  self->carried = kst_type_scalar(KST_UINT, 4);
+  self->carried = kst_type_scalar(KST_TYPE_UINT, 4);
   KST_TRY(declare_order(spec, root, error));
-  KST_TRY(add_output(spec, root, "output", kst_type_scalar(KST_INT, 8), &self->outputs[1], error));
+  KST_TRY(
+      add_output(spec, root, "output", kst_type_scalar(KST_TYPE_INT, 8), &self->outputs[1], error));
   const kst_type *type = self->outputs[1]->type;
-  if (type->kind != KST_INT && type->kind != KST_UINT)
+  if (type->kind != KST_TYPE_INT && type->kind != KST_TYPE_UINT)
     return kst_fail_at(error, KST_INVALID, "output", "expected integers, not %s", type->name);
   return finish_declaring(spec, error);
 }
@@ -130,7 +131,7 @@ static kst_status count_items(kst_call *call, uint64_t *count, kst_error *error)
     if (self->outputs[i]) KST_TRY(kst_call_output(call, self->outputs[i], *count, error));
   if (!self->positions || !self->outputs[1] || !*count) return KST_OK;
   const kst_type *type = self->outputs[1]->type;
-  if (type->size == 8 || !((*count - 1) >> (8 * type->size - (type->kind == KST_INT))))
+  if (type->size == 8 || !((*count - 1) >> (8 * type->size - (type->kind == KST_TYPE_INT))))
     return KST_OK;
   return kst_fail_at(error, KST_INVALID, "output",
                      "%s cannot hold the positions of %" PRIu64 " items; use a wider type",

@@ -60,9 +60,10 @@ static bool overwrites(const layout *self, bool tangled) {
   const kst_spec *spec = self->call->spec;
   for (size_t i = 0; i < spec->slot_count; i++) {
     const kst_slot *output = spec->slots[i];
-    for (size_t k = 0; output->parameter.kind == KST_OUTPUT_ARRAY && k < spec->slot_count; k++) {
+    for (size_t k = 0; output->parameter.kind == KST_PARAMETER_OUTPUT && k < spec->slot_count;
+         k++) {
       const kst_slot *input = spec->slots[k];
-      if (input->parameter.kind != KST_INPUT_ARRAY) continue;
+      if (input->parameter.kind != KST_PARAMETER_INPUT) continue;
       const kst_array_slot *written = kst_call_slot(self->call, output->at);
       const kst_array_slot *read = kst_call_slot(self->call, input->at);
       if (written->address == read->address && written->count && read->count &&

@@ -31,7 +31,7 @@ static kst_status finish_declaring(kst_spec *spec, kst_error *error) {
   spec->template_name = spec->rows ? "transform_rows.cuh" : "transform.cuh";
   self->widest = widest_type(self->input, self->output ? widest_type(self->output, NULL) : NULL);
   /* With no array, runs of one item suit whatever memory users' code reaches. */
-  if (!self->widest) self->widest = kst_type_scalar(KST_COMPLEX, 16);
+  if (!self->widest) self->widest = kst_type_scalar(KST_TYPE_COMPLEX, 16);
   return kst_spec_add_role(spec, (kst_role){"widest", KST_ROLE_TYPE, true, .type = self->widest},
                            error);
 }

@@ -9,9 +9,9 @@
 /* Names are qualified, so that no name of the user's can hide them. */
 #define TYPE "%s%s"
 #define TYPE_OF(type)                                                                              \
-  (!(type) || (type)->kind == KST_BOOL ? ""                                                        \
-   : (type)->kind == KST_STRUCT        ? "::kst_user::"                                            \
-                                       : "::"),                                                           \
+  (!(type) || (type)->kind == KST_TYPE_BOOL ? ""                                                   \
+   : (type)->kind == KST_TYPE_STRUCT        ? "::kst_user::"                                       \
+                                            : "::"),                                                      \
       ((type) ? (type)->name : "void")
 #define SNIPPET "::kst_user::kst_snippet%d::"
 /* Users name the operands that a zip is unpacked into, and an adapter has names of its own. */
@@ -45,8 +45,8 @@ static void write_state(const kst_spec *spec, const kst_function *function, cons
   for (size_t i = 0; i < function->state.field_count; i++) {
     const kst_parameter *state = &spec->slots[function->first_state_slot + i]->parameter;
     kst_text_format(out, "%s" TYPE " %s%s%s", before, TYPE_OF(state->type),
-                    state->kind == KST_STATE_ARRAY ? "*" : "", function->state.fields[i].name,
-                    after);
+                    state->kind == KST_PARAMETER_STATE_ARRAY ? "*" : "",
+                    function->state.fields[i].name, after);
   }
 }
 

@@ -61,13 +61,13 @@ kst_status kst_library_stats(kst_library *library, kst_stats *stats, kst_error *
 }
 
 static void pass_over(request *asked, const char *reason) {
-  char *latest = asked->counts.cache_fault;
-  size_t length = strnlen(reason, sizeof asked->counts.cache_fault - 1);
+  char *latest = asked->counts.cache_problem;
+  size_t length = strnlen(reason, sizeof asked->counts.cache_problem - 1);
   if (!strncmp(latest, reason, length)) return;
   memcpy(latest, reason, length);
   latest[length] = '\0';
   kst_utf8_mend(latest);
-  asked->counts.cache_faults++;
+  asked->counts.cache_problems++;
   kst_log(asked->library, "cache passed over: %s", latest);
 }
 
@@ -182,7 +182,7 @@ static kst_status compile(request *asked, kst_binary *binary) {
 }
 
 static kst_status fail_uncached(request *asked) {
-  const char *fault = asked->counts.cache_fault;
+  const char *fault = asked->counts.cache_problem;
   return kst_fail(&asked->error, KST_NOT_CACHED,
                   "no cache holds this kernel for %s%s; `kstitch warm --arch %s` adds it%s%s. "
                   "Its spec is %s",
@@ -299,7 +299,7 @@ kst_status kst_store_warm(kst_library *library, const kst_spec *spec, const kst_
   *compiled = asked.counts.compiles > 0;
   if (status == KST_OK && !asked.stored && !*compiled) status = write_unless_stored(&asked, binary);
   if (status == KST_OK && !asked.stored)
-    status = kst_fail(&asked.error, KST_CACHE_FAILED, "not stored: %s", asked.counts.cache_fault);
+    status = kst_fail(&asked.error, KST_CACHE_FAILED, "not stored: %s", asked.counts.cache_problem);
   kst_store_memory_release(binary);
   return end(&asked, status, error);
 }

@@ -144,9 +144,10 @@ void kst_store_memory_count(kst_store_memory *memory, const kst_stats *more) {
   stats->compiles += more->compiles;
   stats->disk_hits += more->disk_hits;
   stats->stores += more->stores;
-  stats->cache_faults += more->cache_faults;
+  stats->cache_problems += more->cache_problems;
   stats->compile_seconds += more->compile_seconds;
-  if (*more->cache_fault) memcpy(stats->cache_fault, more->cache_fault, sizeof stats->cache_fault);
+  if (*more->cache_problem)
+    memcpy(stats->cache_problem, more->cache_problem, sizeof stats->cache_problem);
   unlock();
 }
 

@@ -27,7 +27,7 @@ void kst_store_memory_settle(kst_store_memory *memory, kst_binary *binary,
 
 void kst_store_memory_release(const kst_binary *binary);
 
-/* Adds to the counts; a `cache_fault` that is not empty becomes the latest. */
+/* Adds to the counts; a `cache_problem` that is not empty becomes the latest. */
 void kst_store_memory_count(kst_store_memory *memory, const kst_stats *more);
 void kst_store_memory_stats(kst_store_memory *memory, kst_stats *stats);
 

@@ -171,8 +171,8 @@ bool kst_block_release(kst_visit *visit, kst_block *block) {
     return true;
   }
   kst_cu_stream stream = visit->stream->handle;
-  bool ordered =
-      block->resource->allocator.flags & KST_STREAM_ORDERED && kst_scope_relax(&visit->scope) == 0;
+  bool ordered = block->resource->allocator.flags & KST_RESOURCE_STREAM_ORDERED &&
+                 kst_scope_relax(&visit->scope) == 0;
   if (ordered && block->resource->kind == KST_FROM_CALLER)
     return_to_caller(block, stream ? stream : KST_CU_STREAM_LEGACY);
   else if (ordered)

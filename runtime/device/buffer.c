@@ -91,12 +91,12 @@ uint64_t kst_buffer_bytes(const kst_buffer *buffer) {
   return buffer ? buffer->count * buffer->item_bytes : 0;
 }
 
-kst_status kst_buffer_view(const kst_buffer *buffer, const char *name, kst_argument *view,
-                           kst_error *error) {
+kst_status kst_buffer_argument(const kst_buffer *buffer, const char *name, kst_argument *view,
+                               kst_error *error) {
   KST_REQUIRE(buffer, error);
   KST_REQUIRE(name, error);
   KST_REQUIRE(view, error);
-  if (!(buffer->flags & KST_DEVICE_REACHES))
+  if (!(buffer->flags & KST_RESOURCE_DEVICE_REACHES))
     return kst_fail_at(error, KST_INVALID, name,
                        "the device cannot reach this buffer; copy it to one that it can");
   *view = (kst_argument){name, buffer->type, kst_buffer_data(buffer), buffer->count};
@@ -117,7 +117,7 @@ static kst_status queue_copy(kst_visit *visit, const kst_buffer *buffer, const t
   kst_location location;
   int result = kst_driver_locate(context->driver, asked->other, &location);
   KST_TRY(kst_context_check(context, result, "locate a pointer", error));
-  bool wait = location.kind != KST_MEMORY_DEVICE || buffer->flags & KST_HOST_REACHES;
+  bool wait = location.kind != KST_MEMORY_DEVICE || buffer->flags & KST_RESOURCE_HOST_REACHES;
   if (wait) {
     KST_TRY(kst_visit_refuse_capture(visit, "copy to or from the host", error));
     result = kst_scope_relax(&visit->scope);
@@ -164,11 +164,11 @@ static kst_status order_after(const kst_buffer *buffer, kst_stream *stream, kst_
   if (stream->context != buffer->stream->context)
     return kst_fail(error, KST_INVALID,
                     "a buffer stays in its CUDA context; copy it to a buffer of the other stream");
-  if (on_this_thread(buffer)) return kst_stream_wait(stream, buffer->stream, error);
+  if (on_this_thread(buffer)) return kst_stream_follow(stream, buffer->stream, error);
   return kst_stream_drain_context(stream, error);
 }
 
-kst_status kst_buffer_move(kst_buffer *buffer, kst_stream *stream, kst_error *error) {
+kst_status kst_buffer_set_stream(kst_buffer *buffer, kst_stream *stream, kst_error *error) {
   KST_REQUIRE(buffer, error);
   KST_REQUIRE(stream, error);
   pthread_mutex_lock(&buffer->mutex);

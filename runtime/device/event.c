@@ -42,18 +42,18 @@ static kst_status follow(kst_context *later_context, kst_cu_stream later,
   return kst_context_check(earlier_context, result, "make one stream wait for another", error);
 }
 
-kst_status kst_stream_wait(kst_stream *stream, kst_stream *other, kst_error *error) {
+kst_status kst_stream_follow(kst_stream *stream, kst_stream *other, kst_error *error) {
   KST_REQUIRE(stream, error);
   KST_REQUIRE(other, error);
   return follow(stream->context, stream->handle, other->context, other->handle, error);
 }
 
-kst_status kst_stream_wait_cuda(kst_stream *stream, void *cuda_stream, kst_error *error) {
+kst_status kst_stream_follow_cuda(kst_stream *stream, void *cuda_stream, kst_error *error) {
   KST_REQUIRE(stream, error);
   return follow(stream->context, stream->handle, stream->context, cuda_stream, error);
 }
 
-kst_status kst_cuda_stream_wait(void *cuda_stream, kst_stream *stream, kst_error *error) {
+kst_status kst_stream_precede_cuda(kst_stream *stream, void *cuda_stream, kst_error *error) {
   KST_REQUIRE(stream, error);
   return follow(stream->context, cuda_stream, stream->context, stream->handle, error);
 }

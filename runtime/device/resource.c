@@ -5,11 +5,13 @@
 
 #include "support/error.h"
 
-enum { BOTH_REACH = KST_HOST_REACHES | KST_DEVICE_REACHES };
+enum { BOTH_REACH = KST_RESOURCE_HOST_REACHES | KST_RESOURCE_DEVICE_REACHES };
 
-static kst_resource pool = {
-    KST_FROM_POOL, "device memory", {.flags = KST_DEVICE_REACHES | KST_STREAM_ORDERED}};
-static kst_resource device = {KST_FROM_DEVICE, "device memory", {.flags = KST_DEVICE_REACHES}};
+static kst_resource pool = {KST_FROM_POOL,
+                            "device memory",
+                            {.flags = KST_RESOURCE_DEVICE_REACHES | KST_RESOURCE_STREAM_ORDERED}};
+static kst_resource device = {
+    KST_FROM_DEVICE, "device memory", {.flags = KST_RESOURCE_DEVICE_REACHES}};
 static kst_resource pinned = {KST_FROM_PINNED, "pinned memory", {.flags = BOTH_REACH}};
 static kst_resource managed = {KST_FROM_MANAGED, "managed memory", {.flags = BOTH_REACH}};
 
@@ -27,10 +29,12 @@ kst_status kst_resource_create(const kst_allocator *allocator, kst_resource **re
   KST_TRY(kst_read_sized(&given, allocator, error));
   if (!given.allocate || !given.release)
     return kst_fail(error, KST_INVALID, "an allocator needs both `allocate` and `release`");
-  if (!(given.flags & BOTH_REACH) || given.flags & ~(uint64_t)(BOTH_REACH | KST_STREAM_ORDERED))
-    return kst_fail_at(error, KST_INVALID, "flags",
-                       "expected KST_HOST_REACHES, KST_DEVICE_REACHES or both, and maybe "
-                       "KST_STREAM_ORDERED");
+  if (!(given.flags & BOTH_REACH) ||
+      given.flags & ~(uint64_t)(BOTH_REACH | KST_RESOURCE_STREAM_ORDERED))
+    return kst_fail_at(
+        error, KST_INVALID, "flags",
+        "expected KST_RESOURCE_HOST_REACHES, KST_RESOURCE_DEVICE_REACHES or both, and maybe "
+        "KST_RESOURCE_STREAM_ORDERED");
   *resource = malloc(sizeof **resource);
   if (!*resource) return kst_fail_memory(error);
   **resource = (kst_resource){KST_FROM_CALLER, "the allocator's memory", given, 1};
@@ -48,7 +52,7 @@ kst_resource *kst_resource_retain(kst_resource *resource) {
 
 void kst_resource_free(kst_resource *resource) {
   if (!is_counted(resource) || --resource->references > 0) return;
-  if (resource->allocator.finish) resource->allocator.finish(resource->allocator.user);
+  if (resource->allocator.destroy) resource->allocator.destroy(resource->allocator.user);
   free(resource);
 }
 

@@ -17,7 +17,7 @@ static int find_current(const kst_devices *devices, const kst_stream_options *op
   result = devices->driver->cuCtxGetDevice(&id);
   int number = kst_devices_number(devices, id);
   bool gone = result == KST_CUDA_ERROR_CONTEXT_IS_DESTROYED;
-  if (gone || number < 0 || (options->flags & KST_STREAM_ON_DEVICE && number != options->device))
+  if (gone || number < 0 || (options->flags & KST_STREAM_HAS_DEVICE && number != options->device))
     *handle = NULL;
   return gone ? 0 : result;
 }
@@ -48,7 +48,7 @@ static kst_status open_stream(kst_stream *stream, const kst_stream_options *opti
   if (number < 0)
     return kst_fail_at(error, KST_INVALID, "device",
                        "the CUDA stream or context is on a device that this library does not have");
-  if (options->flags & KST_STREAM_ON_DEVICE && number != options->device)
+  if (options->flags & KST_STREAM_HAS_DEVICE && number != options->device)
     return kst_fail_at(error, KST_INVALID, "device",
                        "the CUDA stream or context is on device %d, not %d", number,
                        options->device);
@@ -69,12 +69,12 @@ static kst_status read_options(const kst_stream_options *given, kst_stream_optio
                                kst_error *error) {
   *options = (kst_stream_options){.size = sizeof *options};
   if (given) KST_TRY(kst_read_sized(options, given, error));
-  if (options->flags & ~(uint32_t)(KST_STREAM_NEW | KST_STREAM_ON_DEVICE))
+  if (options->flags & ~(uint32_t)(KST_STREAM_NEW | KST_STREAM_HAS_DEVICE))
     return kst_fail_at(error, KST_INVALID, "flags",
-                       "expected KST_STREAM_NEW, KST_STREAM_ON_DEVICE, both or neither");
-  if (options->device != 0 && !(options->flags & KST_STREAM_ON_DEVICE))
-    return kst_fail_at(error, KST_INVALID, "device", "it takes the flag KST_STREAM_ON_DEVICE");
-  if (!(kst_resource_flags(options->scratch) & KST_DEVICE_REACHES))
+                       "expected KST_STREAM_NEW, KST_STREAM_HAS_DEVICE, both or neither");
+  if (options->device != 0 && !(options->flags & KST_STREAM_HAS_DEVICE))
+    return kst_fail_at(error, KST_INVALID, "device", "it takes the flag KST_STREAM_HAS_DEVICE");
+  if (!(kst_resource_flags(options->scratch) & KST_RESOURCE_DEVICE_REACHES))
     return kst_fail_at(error, KST_INVALID, "scratch", "the device cannot reach that resource");
   if (options->flags & KST_STREAM_NEW) options->cuda_stream = NULL;
   return KST_OK;

@@ -53,7 +53,7 @@ static kst_resource *choose_resource(const kst_visit *visit, uint64_t bytes, boo
   kst_resource *given = visit->stream->scratch;
   if (visit->capturing) return kst_resource_device();
   /* Counters take atomics, which are slow or missing on memory that the host reaches. */
-  if (given && !(counters && given->allocator.flags & KST_HOST_REACHES)) return given;
+  if (given && !(counters && given->allocator.flags & KST_RESOURCE_HOST_REACHES)) return given;
   return bytes <= SMALL ? kst_resource_device() : kst_resource_pool();
 }
 

@@ -41,7 +41,8 @@ static void write_state(const kst_spec *spec, const kst_function *function, kst_
   for (size_t i = 0; i < function->state.field_count; i++) {
     const kst_parameter *state = &spec->slots[function->first_state_slot + i]->parameter;
     write_key(out, function->state.fields[i].name);
-    kst_text_format(out, state->kind == KST_STATE_ARRAY ? "{\"array\": \"%s\"}" : "\"%s\"",
+    kst_text_format(out,
+                    state->kind == KST_PARAMETER_STATE_ARRAY ? "{\"array\": \"%s\"}" : "\"%s\"",
                     state->type->name);
   }
   kst_text_add(out, "}");

@@ -70,7 +70,7 @@ static kst_status read_state_field(kst_spec *spec, kst_node *node, kst_field *fi
                                    kst_error *error) {
   KST_TRY(kst_check_identifier(node->key, node->name, error));
   field->name = node->name;
-  kst_slot slot = {{node->key, NULL, KST_VALUE, true}, KST_SLOT_VALUE};
+  kst_slot slot = {{node->key, NULL, KST_PARAMETER_VALUE, true}, KST_SLOT_VALUE};
   if (node->text) {
     KST_TRY(kst_read_type(spec, node, &field->type, error));
     slot.parameter.type = field->type;
@@ -78,8 +78,8 @@ static kst_status read_state_field(kst_spec *spec, kst_node *node, kst_field *fi
     kst_node *items = NULL;
     KST_TRY(kst_node_require(node, "array", "the type of a device array's items", &items, error));
     KST_TRY(kst_read_type(spec, items, &slot.parameter.type, error));
-    field->type = kst_type_scalar(KST_UINT, sizeof(void *));
-    slot.parameter.kind = KST_STATE_ARRAY;
+    field->type = kst_type_scalar(KST_TYPE_UINT, sizeof(void *));
+    slot.parameter.kind = KST_PARAMETER_STATE_ARRAY;
     slot.layout = KST_SLOT_POINTER;
   }
   return kst_spec_add_slot(spec, slot, NULL, error);
@@ -192,7 +192,7 @@ const kst_type *kst_function_choose_result(kst_function *function, const kst_typ
 
 static kst_status unpack(kst_function *function, kst_signature *signature, kst_error *error) {
   const kst_type *packed = function->packed = signature->operands[0].type;
-  bool plain = packed->kind == KST_STRUCT && !signature->operands[1].name;
+  bool plain = packed->kind == KST_TYPE_STRUCT && !signature->operands[1].name;
   for (size_t i = 0; plain && i < packed->field_count; i++) plain = !packed->fields[i].length;
   if (!plain)
     return kst_fail_at(error, KST_INVALID, function->key,

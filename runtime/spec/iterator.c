@@ -35,7 +35,7 @@ static bool has_rows(reader self) { return self.written ? self.spec->rows : self
 static kst_status make_array(reader self, kst_iterator *array) {
   KST_TRY(kst_spec_reserve(self.spec, array->key, sizeof(kst_array_slot), &array->at, self.error));
   kst_parameter parameter = {array->key, array->type,
-                             array->written ? KST_OUTPUT_ARRAY : KST_INPUT_ARRAY, true,
+                             array->written ? KST_PARAMETER_OUTPUT : KST_PARAMETER_INPUT, true,
                              has_rows(self)};
   kst_slot slot = {parameter, KST_SLOT_ARRAY, array->at, .permuted = self.permuted};
   return kst_spec_add_slot(self.spec, slot, &array->slot, self.error);
@@ -52,24 +52,25 @@ static kst_status read_sequence(reader self, kst_node *node, kst_iterator *seque
   KST_TRY(kst_read_type(self.spec, type, &sequence->type, self.error));
   if (sequence->function) sequence->function->signature.result = sequence->type;
   bool counting = sequence->kind == KST_COUNTING, constant = sequence->kind == KST_CONSTANT;
-  if (counting && (!kst_type_is_real(sequence->type) || sequence->type->kind == KST_BOOL))
+  if (counting && (!kst_type_is_real(sequence->type) || sequence->type->kind == KST_TYPE_BOOL))
     return kst_fail_at(self.error, KST_INVALID, node->key, "counts in integers or floats, not %s",
                        sequence->type->name);
 
   size_t bytes = counting ? sizeof(kst_counting_slot)
                           : sizeof(int64_t) + (constant ? sequence->type->size : 0);
   KST_TRY(kst_spec_reserve(self.spec, node->key, bytes, &sequence->at, self.error));
-  kst_slot slot = {{node->key, sequence->type, KST_SEQUENCE, constant, has_rows(self)},
+  kst_slot slot = {{node->key, sequence->type, KST_PARAMETER_SEQUENCE, constant, has_rows(self)},
                    counting || constant ? KST_SLOT_VALUE : KST_SLOT_NONE,
                    sequence->at + offsetof(kst_counting_slot, start)};
   KST_TRY(kst_spec_add_slot(self.spec, slot, &sequence->slot, self.error));
   if (!counting) return KST_OK;
   /* An integer's step is signed, so that unsigned types can count down. */
-  kst_slot step = {{kst_arena_format(&self.spec->arena, "%s.step", node->key),
-                    kst_type_scalar(kst_type_is_integer(sequence->type) ? KST_INT : KST_FLOAT, 8),
-                    KST_VALUE, false},
-                   KST_SLOT_VALUE,
-                   sequence->at + offsetof(kst_counting_slot, step)};
+  kst_slot step = {
+      {kst_arena_format(&self.spec->arena, "%s.step", node->key),
+       kst_type_scalar(kst_type_is_integer(sequence->type) ? KST_TYPE_INT : KST_TYPE_FLOAT, 8),
+       KST_PARAMETER_VALUE, false},
+      KST_SLOT_VALUE,
+      sequence->at + offsetof(kst_counting_slot, step)};
   return kst_spec_add_slot(self.spec, step, &sequence->step, self.error);
 }
 
@@ -143,7 +144,8 @@ static kst_status read_zip(reader self, kst_node *node, kst_iterator *zip) {
 }
 
 static kst_status check_positions(const kst_iterator *positions, kst_error *error) {
-  if (positions->type->kind == KST_INT || positions->type->kind == KST_UINT) return KST_OK;
+  if (positions->type->kind == KST_TYPE_INT || positions->type->kind == KST_TYPE_UINT)
+    return KST_OK;
   return kst_fail_at(error, KST_INVALID, positions->key, "expected integers, not %s",
                      positions->type->name);
 }
@@ -174,12 +176,13 @@ static kst_status read_segment_index(reader self, kst_node *node, kst_iterator *
   self.indexed = self.positions = self.permuted = true;
   KST_TRY(read_wrapped(self, node, "offsets", &index->offsets));
   KST_TRY(check_positions(index->offsets, self.error));
-  index->type = kst_type_scalar(KST_INT, 8);
+  index->type = kst_type_scalar(KST_TYPE_INT, 8);
   index->next_segment_index = self.spec->segment_indices;
   self.spec->segment_indices = index;
   KST_TRY(kst_spec_reserve(self.spec, node->key, sizeof(kst_segment_index_slot), &index->at,
                            self.error));
-  return kst_spec_add_slot(self.spec, (kst_slot){{node->key, index->type, KST_SEQUENCE, true}},
+  return kst_spec_add_slot(self.spec,
+                           (kst_slot){{node->key, index->type, KST_PARAMETER_SEQUENCE, true}},
                            &index->slot, self.error);
 }
 
@@ -351,7 +354,7 @@ kst_status kst_output_check_holds(const kst_iterator *output, uint64_t most, kst
   const kst_type *type = output->type;
   uint64_t converted = 0;
   if (type->size >= sizeof most ||
-      kst_type_convert(type, &converted, kst_type_scalar(KST_UINT, 8), &most, NULL) == KST_OK)
+      kst_type_convert(type, &converted, kst_type_scalar(KST_TYPE_UINT, 8), &most, NULL) == KST_OK)
     return KST_OK;
   return kst_fail_at(error, KST_INVALID, output->key,
                      "this run could write %" PRIu64 ", which does not fit %s; use int64", most,

@@ -14,7 +14,7 @@ typedef struct float_format {
 
 static float_format format_of(kst_type_kind kind, size_t size) {
   if (size == 2)
-    return kind == KST_BFLOAT ? (float_format){8, 127, 16} : (float_format){11, 15, 16};
+    return kind == KST_TYPE_BFLOAT ? (float_format){8, 127, 16} : (float_format){11, 15, 16};
   return size == 4 ? (float_format){24, 127, 32} : (float_format){53, 1023, 64};
 }
 
@@ -49,17 +49,18 @@ static bool encode_float(float_format format, long double value, uint64_t *bits)
 static long double read_real(kst_type_kind kind, size_t size, const char *value) {
   uint64_t bits = 0, sign = 1ULL << (8 * size - 1);
   memcpy(&bits, value, size);
-  if (kind == KST_BOOL) return bits != 0;
-  if (kind == KST_UINT) return bits;
-  if (kind == KST_INT) return (int64_t)((bits ^ sign) - sign);
+  if (kind == KST_TYPE_BOOL) return bits != 0;
+  if (kind == KST_TYPE_UINT) return bits;
+  if (kind == KST_TYPE_INT) return (int64_t)((bits ^ sign) - sign);
   return decode_float(format_of(kind, size), bits);
 }
 
 static bool write_real(kst_type_kind kind, size_t size, long double value, char *result) {
   uint64_t bits = 0;
-  if (kind <= KST_UINT) {
-    long double end = kind == KST_BOOL ? 2 : ldexpl(1, (int)(8 * size) - (kind == KST_INT));
-    if (!(value >= (kind == KST_INT ? -end : 0) && value < end) || value != truncl(value))
+  if (kind <= KST_TYPE_UINT) {
+    long double end =
+        kind == KST_TYPE_BOOL ? 2 : ldexpl(1, (int)(8 * size) - (kind == KST_TYPE_INT));
+    if (!(value >= (kind == KST_TYPE_INT ? -end : 0) && value < end) || value != truncl(value))
       return false;
     bits = value < 0 ? (uint64_t)(int64_t)value : (uint64_t)value;
   } else if (!encode_float(format_of(kind, size), value, &bits)) {
@@ -79,16 +80,16 @@ kst_status kst_type_convert(const kst_type *to, void *result, const kst_type *fr
     memmove(result, value, to->size);
     return KST_OK;
   }
-  if (to->kind == KST_STRUCT || from->kind == KST_STRUCT)
+  if (to->kind == KST_TYPE_STRUCT || from->kind == KST_TYPE_STRUCT)
     return kst_fail(error, KST_INVALID, "expected %s, not %s", to->name, from->name);
 
   /* A part's size is its alignment. */
   long double real = read_real(from->kind, from->alignment, value), imaginary = 0;
-  if (from->kind == KST_COMPLEX)
+  if (from->kind == KST_TYPE_COMPLEX)
     imaginary = read_real(from->kind, from->alignment, (const char *)value + from->alignment);
   char converted[16];
   bool fits = write_real(to->kind, to->alignment, real, converted) &&
-              (to->kind == KST_COMPLEX
+              (to->kind == KST_TYPE_COMPLEX
                    ? write_real(to->kind, to->alignment, imaginary, converted + to->alignment)
                    : imaginary == 0);
   if (!fits && imaginary != 0)

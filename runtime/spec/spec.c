@@ -44,7 +44,7 @@ kst_status kst_spec_add_role(kst_spec *spec, kst_role role, kst_error *error) {
 
 kst_status kst_spec_add_value(kst_spec *spec, const char *name, const kst_type *type,
                               const kst_slot **slot, kst_error *error) {
-  kst_slot value = {{name, type, KST_VALUE, .may_be_on_device = true}, KST_SLOT_OPTIONAL};
+  kst_slot value = {{name, type, KST_PARAMETER_VALUE, .may_be_on_device = true}, KST_SLOT_OPTIONAL};
   KST_TRY(kst_spec_reserve(spec, name, sizeof(uint64_t) + type->size, &value.at, error));
   KST_TRY(kst_spec_add_slot(spec, value, slot, error));
   return kst_spec_add_role(spec, (kst_role){name, KST_ROLE_VALUE, true, .value = *slot}, error);
@@ -52,7 +52,8 @@ kst_status kst_spec_add_value(kst_spec *spec, const char *name, const kst_type *
 
 kst_status kst_spec_add_number(kst_spec *spec, const char *name, bool required,
                                const kst_slot **slot, kst_error *error) {
-  return kst_spec_add_slot(spec, (kst_slot){{name, NULL, KST_NUMBER, required}}, slot, error);
+  return kst_spec_add_slot(spec, (kst_slot){{name, NULL, KST_PARAMETER_NUMBER, required}}, slot,
+                           error);
 }
 
 kst_status kst_spec_add_flag(kst_spec *spec, kst_node *root, const char *name, bool *on,

@@ -42,7 +42,7 @@ kst_type *kst_struct_find(const kst_spec *spec, const char *name) {
 }
 
 void kst_struct_use(const kst_type *type) {
-  if (type->kind != KST_STRUCT || type->used) return;
+  if (type->kind != KST_TYPE_STRUCT || type->used) return;
   ((kst_type *)type)->used = true; /* structs belong to the spec that is being read */
   for (size_t i = 0; i < type->field_count; i++) kst_struct_use(type->fields[i].type);
 }
@@ -50,7 +50,7 @@ void kst_struct_use(const kst_type *type) {
 static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
 void kst_struct_lay_out(kst_type *type) {
-  type->kind = KST_STRUCT;
+  type->kind = KST_TYPE_STRUCT;
   type->size = 0;
   type->alignment = 1;
   for (kst_field *field = type->fields; field < type->fields + type->field_count; field++) {

@@ -5,14 +5,14 @@
 #include "support/error.h"
 
 static const kst_type scalars[] = {
-    {"bool", KST_BOOL, 1, 1},          {"int8", KST_INT, 1, 1},
-    {"int16", KST_INT, 2, 2},          {"int32", KST_INT, 4, 4},
-    {"int64", KST_INT, 8, 8},          {"uint8", KST_UINT, 1, 1},
-    {"uint16", KST_UINT, 2, 2},        {"uint32", KST_UINT, 4, 4},
-    {"uint64", KST_UINT, 8, 8},        {"float16", KST_FLOAT, 2, 2},
-    {"bfloat16", KST_BFLOAT, 2, 2},    {"float32", KST_FLOAT, 4, 4},
-    {"float64", KST_FLOAT, 8, 8},      {"complex64", KST_COMPLEX, 8, 4},
-    {"complex128", KST_COMPLEX, 16, 8}};
+    {"bool", KST_TYPE_BOOL, 1, 1},          {"int8", KST_TYPE_INT, 1, 1},
+    {"int16", KST_TYPE_INT, 2, 2},          {"int32", KST_TYPE_INT, 4, 4},
+    {"int64", KST_TYPE_INT, 8, 8},          {"uint8", KST_TYPE_UINT, 1, 1},
+    {"uint16", KST_TYPE_UINT, 2, 2},        {"uint32", KST_TYPE_UINT, 4, 4},
+    {"uint64", KST_TYPE_UINT, 8, 8},        {"float16", KST_TYPE_FLOAT, 2, 2},
+    {"bfloat16", KST_TYPE_BFLOAT, 2, 2},    {"float32", KST_TYPE_FLOAT, 4, 4},
+    {"float64", KST_TYPE_FLOAT, 8, 8},      {"complex64", KST_TYPE_COMPLEX, 8, 4},
+    {"complex128", KST_TYPE_COMPLEX, 16, 8}};
 
 const char kst_scalar_names[] = "bool, int8 to int64, uint8 to uint64, float16, bfloat16, float32, "
                                 "float64, complex64, complex128";
@@ -30,7 +30,7 @@ const kst_type *kst_type_scalar(kst_type_kind kind, size_t size) {
 }
 
 const char *kst_type_name(const kst_type *type) { return type ? type->name : NULL; }
-kst_type_kind kst_type_kind_of(const kst_type *type) { return type ? type->kind : KST_STRUCT; }
+kst_type_kind kst_type_kind_of(const kst_type *type) { return type ? type->kind : KST_TYPE_STRUCT; }
 size_t kst_type_size(const kst_type *type) { return type ? type->size : 0; }
 size_t kst_type_alignment(const kst_type *type) { return type ? type->alignment : 0; }
 
@@ -38,33 +38,33 @@ const kst_field *kst_type_field(const kst_type *type, size_t index) {
   return type && index < type->field_count ? &type->fields[index] : NULL;
 }
 
-bool kst_type_is_integer(const kst_type *type) { return type->kind <= KST_UINT; }
-bool kst_type_is_real(const kst_type *type) { return type->kind <= KST_BFLOAT; }
+bool kst_type_is_integer(const kst_type *type) { return type->kind <= KST_TYPE_UINT; }
+bool kst_type_is_real(const kst_type *type) { return type->kind <= KST_TYPE_BFLOAT; }
 
 static size_t larger(size_t a, size_t b) { return a > b ? a : b; }
 
 /* The bytes of the float that NumPy takes to hold this type. */
 static size_t float_bytes(const kst_type *type) {
   if (kst_type_is_integer(type)) return type->size == 8 ? 8 : 2 * type->size;
-  return type->kind == KST_COMPLEX ? type->size / 2 : type->size;
+  return type->kind == KST_TYPE_COMPLEX ? type->size / 2 : type->size;
 }
 
 const kst_type *kst_type_promote(const kst_type *a, const kst_type *b) {
   if (a->kind > b->kind) return kst_type_promote(b, a);
-  if (a->kind == KST_BOOL || a->kind == b->kind) return a->size > b->size ? a : b;
-  if (b->kind == KST_UINT)
-    return b->size == 8 ? kst_type_scalar(KST_FLOAT, 8)
-                        : kst_type_scalar(KST_INT, larger(a->size, 2 * b->size));
+  if (a->kind == KST_TYPE_BOOL || a->kind == b->kind) return a->size > b->size ? a : b;
+  if (b->kind == KST_TYPE_UINT)
+    return b->size == 8 ? kst_type_scalar(KST_TYPE_FLOAT, 8)
+                        : kst_type_scalar(KST_TYPE_INT, larger(a->size, 2 * b->size));
   size_t bytes = larger(float_bytes(a), float_bytes(b));
-  if (b->kind == KST_COMPLEX) return kst_type_scalar(KST_COMPLEX, 2 * bytes);
-  if (b->kind == KST_BFLOAT && a->size == 1) return b;
-  return kst_type_scalar(KST_FLOAT, b->kind == KST_BFLOAT ? larger(bytes, 4) : bytes);
+  if (b->kind == KST_TYPE_COMPLEX) return kst_type_scalar(KST_TYPE_COMPLEX, 2 * bytes);
+  if (b->kind == KST_TYPE_BFLOAT && a->size == 1) return b;
+  return kst_type_scalar(KST_TYPE_FLOAT, b->kind == KST_TYPE_BFLOAT ? larger(bytes, 4) : bytes);
 }
 
 const kst_type *kst_type_common(const kst_type *type) {
-  const kst_type *common = kst_type_scalar(KST_BOOL, 1);
+  const kst_type *common = kst_type_scalar(KST_TYPE_BOOL, 1);
   for (size_t i = 0; type->generated && i < type->field_count; i++) {
-    if (type->fields[i].type->kind == KST_STRUCT) return type;
+    if (type->fields[i].type->kind == KST_TYPE_STRUCT) return type;
     common = kst_type_promote(common, type->fields[i].type);
   }
   return type->generated ? common : type;
@@ -93,7 +93,7 @@ static kst_status check_zip(const kst_type *to, const kst_type *zip, const char 
   if (to->field_count != zip->field_count) return fail_conversion(to, zip, key, error);
   for (size_t i = 0; i < to->field_count; i++) {
     const kst_type *field = to->fields[i].type, *member = zip->fields[i].type;
-    bool scalar = field->kind != KST_STRUCT && member->kind != KST_STRUCT;
+    bool scalar = field->kind != KST_TYPE_STRUCT && member->kind != KST_TYPE_STRUCT;
     if (to->fields[i].length || (scalar && kst_type_promote(field, member) != field))
       return fail_conversion(to, zip, key, error);
     KST_TRY(kst_type_check_place(to, zip->fields[i].name, i, key, error));
@@ -104,8 +104,8 @@ static kst_status check_zip(const kst_type *to, const kst_type *zip, const char 
 
 kst_status kst_type_check_conversion(const kst_type *to, const kst_type *from, const char *key,
                                      kst_error *error) {
-  bool scalar = to->kind != KST_STRUCT && from->kind != KST_STRUCT;
-  bool drops_imaginary = from->kind == KST_COMPLEX && to->kind != KST_COMPLEX;
-  if (to == from || (scalar && (!drops_imaginary || to->kind == KST_BOOL))) return KST_OK;
+  bool scalar = to->kind != KST_TYPE_STRUCT && from->kind != KST_TYPE_STRUCT;
+  bool drops_imaginary = from->kind == KST_TYPE_COMPLEX && to->kind != KST_TYPE_COMPLEX;
+  if (to == from || (scalar && (!drops_imaginary || to->kind == KST_TYPE_BOOL))) return KST_OK;
   return (from->generated ? check_zip : fail_conversion)(to, from, key, error);
 }

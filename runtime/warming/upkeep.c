@@ -17,7 +17,7 @@ struct kst_listing {
   bool out_of_memory;
 };
 
-const char *kst_cache_file(const kst_library *library, size_t index, int *writable) {
+const char *kst_cache_file(const kst_library *library, size_t index, int32_t *writable) {
   if (!library || index >= library->store->files.count) return NULL;
   const kst_database *file = &library->store->files.list[index];
   if (writable) *writable = file->writable;

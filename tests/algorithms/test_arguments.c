@@ -32,14 +32,16 @@ static void a_bad_array_or_name_is_named_and_nothing_is_written(void **state) {
       {{"input", "float32", items, 1ULL << 59}, KST_LIMIT, "2^60"},
       {{"input", "float32", items, 3, INT64_MIN}, KST_LIMIT, "2^60"},
       {{"output", "float32", result, 0}, KST_INVALID, "room for 0 items, and this run writes 1"},
-      {{"output", "float32", result, 1, .flags = KST_READ_ONLY}, KST_INVALID, "read-only"},
-      {{"output", "float32", result, 2, .flags = KST_BROADCAST}, KST_INVALID, "each other"},
+      {{"output", "float32", result, 1, .flags = KST_ARGUMENT_READ_ONLY}, KST_INVALID, "read-only"},
+      {{"output", "float32", result, 2, .flags = KST_ARGUMENT_BROADCAST},
+       KST_INVALID,
+       "each other"},
       {{"output", "float32", items + 12, 1}, KST_INVALID, "overlaps input"},
       {{"inti", "float32", items}, KST_INVALID, "takes input, output, empty, init, scratch"},
       {{"init", "float32"}, KST_INVALID, "the data is NULL"},
       {{"init", "float", items}, KST_INVALID, "takes float32, not float"},
       {{"init", "float64", &(double){1e39}}, KST_INVALID, "1e+39 does not fit float32"},
-      {{"init", "float64", items, .flags = KST_ON_DEVICE}, KST_INVALID, "takes float32"},
+      {{"init", "float64", items, .flags = KST_ARGUMENT_ON_DEVICE}, KST_INVALID, "takes float32"},
       {{NULL}, KST_INVALID, "name is NULL"},
       {{"scratch", .count = 8}, KST_INVALID, "the data is NULL"}};
   for (size_t i = 0; i < KST_COUNT(cases); i++) {
@@ -119,7 +121,7 @@ static void state_sequences_and_zips_are_checked(void **state) {
                {1, {NULL, "int32", &(int32_t){-1}, 4}, "-1 does not fit uint8"},
                {2, {.count = 4}, "the data is NULL"},
                {3, {NULL, "float32", &(float){0.5F}}, "op.state.k: 0.5 does not fit uint8"},
-               {3, {NULL, "uint8", zeros, .flags = KST_ON_DEVICE}, "must be on the host"},
+               {3, {NULL, "uint8", zeros, .flags = KST_ARGUMENT_ON_DEVICE}, "must be on the host"},
                {4, {NULL, "int32", zeros, 2, 8}, "must be contiguous"},
                {6, {NULL, "int8", results + 1, 2}, "overlaps output.zip.1.map.of"},
                {6, {NULL, "int8", results + 2, 1}, "room for 1 items"},
@@ -172,7 +174,7 @@ static void an_output_can_lie_between_the_items_of_an_input(void **state) {
 static void init_on_the_device_can_be_the_one_result_but_not_one_of_many(void **state) {
   const kst_argument input = {"input", "float32", UPLOAD(float, 1, 2), 2};
   float *totals = UPLOAD(float, 10, 20);
-  const kst_argument init = {"init", "float32", totals, .flags = KST_ON_DEVICE};
+  const kst_argument init = {"init", "float32", totals, .flags = KST_ARGUMENT_ON_DEVICE};
   assert_ok(run_and_wait(make_sum(FLAT), ARGUMENTS(input, init, {"output", "float32", totals, 1})));
   assert_items(totals, float, 13, 20);
   assert_refused(make_sum(FIXED), KST_INVALID, "output", "overlaps init", input, init,

@@ -40,7 +40,7 @@ static const example examples[] = {
     {"bit_xor", "uint16", "uint16", {1, 3, 7, 15, 65535, 1, 0, 0}, {10, 65534}, 0}};
 
 static void put(const kst_type *type, void *item, long double value) {
-  if (kst_type_kind_of(type) > KST_UINT)
+  if (kst_type_kind_of(type) > KST_TYPE_UINT)
     assert_ok(
         kst_type_convert(type, item, kst_type_named("float64"), &(double){(double)value}, &error));
   else
@@ -54,9 +54,10 @@ static void check_result(const example *self, const char *result, long double ex
   double parts[2];
   put(type, bytes, expected);
   assert_ok(kst_type_convert(complex, parts, type, result, &error));
-  if (isnan(expected)                         ? !isnan(parts[0])
-      : kst_type_kind_of(type) == KST_COMPLEX ? parts[0] != expected || parts[1] != 0
-                                              : memcmp(bytes, result, kst_type_size(type)) != 0)
+  if (isnan(expected) ? !isnan(parts[0])
+      : kst_type_kind_of(type) == KST_TYPE_COMPLEX
+          ? parts[0] != expected || parts[1] != 0
+          : memcmp(bytes, result, kst_type_size(type)) != 0)
     fail_msg("%s of %s gave %g, not %Lg", self->op, self->input, parts[0], expected);
 }
 

@@ -122,7 +122,7 @@ static void positions_and_counts_that_might_not_fit_are_refused(void **state) {
   } rows[] = {{"reduce", "output", {{"op", "argmax"}, {"output", "int8"}}},
               {"scan", "output", {{"op", "argmin"}, {"output", "int8"}}},
               {"segmented_reduce", "output", {{"op", "argmax"}, {"output", "int8"}}},
-              {"unique", "count", {{"output", "int8"}, {"count", "int8"}}}};
+              {"unique", "output_count", {{"output", "int8"}, {"output_count", "int8"}}}};
   for (size_t i = 0; i < KST_COUNT(rows); i++) {
     kst_plan *plan =
         make_plan(test_stream, SETTINGS({"algorithm", rows[i].algorithm}, {"input", "int8"},

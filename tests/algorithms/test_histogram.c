@@ -18,7 +18,7 @@ typedef struct setup {
 /* Stores the nearest value of that type, and gives what that is. */
 static double store(const char *name, double value, void *place) {
   const kst_type *type = kst_type_named(name), *real = kst_type_named("float64");
-  if (kst_type_kind_of(type) <= KST_UINT) value = floor(value);
+  if (kst_type_kind_of(type) <= KST_TYPE_UINT) value = floor(value);
   assert_ok(kst_type_convert(type, place, real, &value, &error));
   assert_ok(kst_type_convert(real, &value, type, place, &error));
   return value;
@@ -38,7 +38,7 @@ static void count_serially(const double *edges, size_t bins, double x, int64_t *
 static double random_item(setup which, const double *edges, size_t bins, bool skewed,
                           uint64_t *seed) {
   const kst_type *type = kst_type_named(which.item);
-  bool real = kst_type_kind_of(type) > KST_UINT;
+  bool real = kst_type_kind_of(type) > KST_TYPE_UINT;
   double edge = edges[skewed ? random_below(seed, 3) * bins / 2 : random_below(seed, bins + 1)];
   int digits = kst_type_size(type) == 8 ? 52 : kst_type_size(type) == 4 ? 23 : 9;
   double nudge = (real ? ldexp(edge, -digits) : 1) * ((double)random_below(seed, 3) - 1);

@@ -167,8 +167,9 @@ static void arrays_can_run_backwards_or_repeat_one_item(void **state) {
   assert_ok(run_and_wait(sum, ARGUMENTS({"input", "float32", input + 4, 5, -4}, cuts,
                                         {"output", "float32", output + 2, 3, -4})));
   assert_items(output, float, 1, 14, 16);
-  assert_ok(run_and_wait(sum, ARGUMENTS({"input", "float32", input + 1, 5, .flags = KST_BROADCAST},
-                                        cuts, {"output", "float32", output, 3})));
+  assert_ok(run_and_wait(
+      sum, ARGUMENTS({"input", "float32", input + 1, 5, .flags = KST_ARGUMENT_BROADCAST}, cuts,
+                     {"output", "float32", output, 3})));
   assert_items(output, float, 2, 6, 2);
 }
 

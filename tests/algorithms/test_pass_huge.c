@@ -55,8 +55,9 @@ static void a_partition_counts_past_2_to_the_32(void **state) {
       prepare(SETTINGS({"algorithm", "partition"}, {"input.counting", "int64"},
                        {"predicate.expr", "x != 5"}, CHECKED("output", "i + (i >= 5)")));
   int64_t *seen = UPLOAD(int64_t, 0, 0), *rejected = device_output(8), *kept = device_output(8);
-  run(plan, ARGUMENTS({"input.counting", .count = count}, CHECKING("output", seen, count - 2),
-                      {"rejected", "int64", rejected, 1}, {"count", "int64", kept, 1}));
+  run(plan,
+      ARGUMENTS({"input.counting", .count = count}, CHECKING("output", seen, count - 2),
+                {"output_rejected", "int64", rejected, 1}, {"output_count", "int64", kept, 1}));
   assert_items(seen, int64_t, 0, (int64_t)count - 1);
   assert_items(rejected, int64_t, 5);
   assert_items(kept, int64_t, (int64_t)count - 1);
@@ -66,10 +67,10 @@ static void a_run_can_be_longer_than_32_bits_count(void **state) {
   kst_plan *plan = prepare(SETTINGS({"algorithm", "reduce_by_key"}, {"input.counting", "int64"},
                                     {"op", "max"}, {"keys.map.of.counting", "int64"},
                                     {"keys.map.to", "bool"}, {"keys.map.expr", "x > 1"},
-                                    {"lengths", "int64"}, {"output_keys.discard", "bool"}));
+                                    {"output_lengths", "int64"}, {"output_keys.discard", "bool"}));
   int64_t *output = device_output(16), *lengths = device_output(16), *runs = device_output(8);
   run(plan, ARGUMENTS({"input.counting", .count = count}, {"output", "int64", output, 2},
-                      {"lengths", "int64", lengths, 2}, {"count", "int64", runs, 1}));
+                      {"output_lengths", "int64", lengths, 2}, {"output_count", "int64", runs, 1}));
   assert_items(output, int64_t, 1, (int64_t)count - 1);
   assert_items(lengths, int64_t, 2, (int64_t)count - 2);
   assert_items(runs, int64_t, 2);

@@ -52,12 +52,12 @@ static void means_and_positions_count_from_the_segments_start(void **state) {
       RUN(PLAN("reduce_by_key", {"input.counting", "int32"}, {"keys", "int32"}, {"op", "argmax"},
                {"finish.expr", "100000 * index + x + length"}, {"output_keys.discard", "int32"}),
           {"keys", "int32", upload_counting(MANY, 9000), MANY}, {"output", "int64", output, 3},
-          {"count", "int64", device_output(8), 1}));
+          {"output_count", "int64", device_output(8), 1}));
   assert_items(output, int64_t, 17999, 117999, 204021);
 }
 
 static void keys_are_equal_field_by_field_or_as_the_user_says(void **state) {
-  const kst_argument count = {"count", "int64", device_output(8), 1};
+  const kst_argument count = {"output_count", "int64", device_output(8), 1};
   void *output = device_output(48), *floats = UPLOAD(float, 0.0F, -0.0F, 0.5F, 0.5F, NAN, NAN);
   assert_ok(RUN(PLAN("unique", {"input.counting", "int64"}, {"keys.zip.0", "float32"},
                      {"keys.zip.1", "uint8"}, {"output_keys.zip.0.discard", "float32"},
@@ -86,7 +86,7 @@ static void users_code_sees_no_padding(void **state) {
       "reduce_by_key", {"input", "int32"}, {"keys", "int32"}, {"output_keys.discard", "int32"},
       WATCH("op", "a != 777 || b != 777", "a"), WATCH("equal", "a != 777 || b != 777", "true"));
   const kst_argument output = {"output", "int32", device_output(MANY * sizeof *items), MANY};
-  const kst_argument count = {"count", "int64", device_output(8), 1};
+  const kst_argument count = {"output_count", "int64", device_output(8), 1};
   const int32_t counts[] = {1, 31, 33, 1025, MANY};
   for (const int32_t *n = counts; n < counts + KST_COUNT(counts); n++) {
     const kst_argument input = {"input", "int32", items + 1, *n},
@@ -127,7 +127,8 @@ static uint64_t measure(kst_plan *plan, const char *name, const kst_argument *ar
 }
 
 static void no_items_write_only_the_count(void **state) {
-  const kst_argument none = {"input", "int32"}, count = {"count", "int64", device_output(8), 1};
+  const kst_argument none = {"input", "int32"},
+                     count = {"output_count", "int64", device_output(8), 1};
   assert_ok(RUN(PLAN("scan", INT_SUM), none, {"output", "int64"}));
   assert_ok(RUN(PLAN("segmented_scan", INT_SUM, {"offsets", "int32"}), none, {"output", "int64"},
                 {"offsets", "int32"}));
@@ -135,7 +136,7 @@ static void no_items_write_only_the_count(void **state) {
   assert_ok(RUN(select, none, {"output", "int32"}, count));
   assert_items(count.data, int64_t, 0);
   assert_int_equal(measure(select, "scratch", &none, 1), 0);
-  assert_int_equal(measure(select, "count", &none, 1), 1);
+  assert_int_equal(measure(select, "output_count", &none, 1), 1);
   assert_int_equal(measure(select, "output", ARGUMENTS({"input", "int32", device_array(28), 7})),
                    7);
 }
@@ -144,7 +145,7 @@ static void select_works_in_place_and_unique_refuses_to(void **state) {
   int32_t *items = upload_counting(MANY, 1);
   const kst_argument input = {"input", "int32", items, MANY},
                      output = {"output", "int32", items, MANY};
-  const kst_argument count = {"count", "int64", device_output(8), 1};
+  const kst_argument count = {"output_count", "int64", device_output(8), 1};
   assert_fails(RUN(PLAN("unique", {"input", "int32"}), input, output, count), KST_INVALID,
                "output: overlaps input");
   kst_plan *select = PLAN("select", ODD);
@@ -165,7 +166,7 @@ static void wrong_sizes_and_overlaps_are_refused(void **state) {
                KST_INVALID, "output: overlaps offsets");
   assert_fails(RUN(PLAN("select", {"input", "int32"}, {"flags", "int32"}), input,
                    {"flags", "int32", input.data, 5}, {"output", "int32", output, 6},
-                   {"count", "int64", output + 5, 1}),
+                   {"output_count", "int64", output + 5, 1}),
                KST_INVALID, "flags: has 5 items, and the input has 6");
   kst_spec *spec = NULL;
   assert_fails(
@@ -180,11 +181,11 @@ static void wrong_sizes_and_overlaps_are_refused(void **state) {
 /* The guards around each output show any stray write. */
 static void a_full_output_is_a_fault(void **state) {
   const kst_argument input = {"input", "int32", upload_counting(MANY, 1), MANY};
-  const kst_argument count = {"count", "int64", device_output(8), 1};
+  const kst_argument count = {"output_count", "int64", device_output(8), 1};
   void *half = device_output(MANY / 2 * sizeof(int32_t)),
        *other = device_output(MANY / 2 * sizeof(int32_t));
   assert_fails(RUN(PLAN("partition", ODD), input, count, {"output", "int32", half, MANY / 2},
-                   {"rejected", "int32", other, MANY / 2}),
+                   {"output_rejected", "int32", other, MANY / 2}),
                KST_FAULT, "a full output");
   assert_fails(RUN(PLAN("reduce_by_key", INT_SUM, {"keys", "int32"}, {"output.discard", "int64"}),
                    input, count, {"keys", "int32", input.data, MANY},
@@ -223,7 +224,7 @@ static void graphs_replay_with_new_items_and_offsets(void **state) {
     test_graph *select =
         capture_run(PLAN("select", ODD),
                     ARGUMENTS(input, {"output", "int32", device_output(n * sizeof *items), n},
-                              {"count", "int64", count, 1}));
+                              {"output_count", "int64", count, 1}));
     for (int32_t round = 1; round <= 3; round++) {
       const int32_t cut = n - n / (round + 1);
       for (int32_t i = 0; i < n; i++) items[i] = round;

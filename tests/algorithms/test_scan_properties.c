@@ -48,10 +48,10 @@ static void run_trial(scanner self, uint64_t seed, size_t count) {
   fold_serially(which, random_items(which, &seed, 1), 0, 1, false, init);
   bool has_init = self.exclusive || random_below(&seed, 2);
   if (has_init)
-    given[used++] =
-        random_below(&seed, 2)
-            ? (kst_argument){"init", which->result, init}
-            : (kst_argument){"init", which->result, upload(init, size), .flags = KST_ON_DEVICE};
+    given[used++] = random_below(&seed, 2)
+                        ? (kst_argument){"init", which->result, init}
+                        : (kst_argument){"init", which->result, upload(init, size),
+                                         .flags = KST_ARGUMENT_ON_DEVICE};
   if (self.kind == OFFSETS)
     given[used++] = upload_anyhow(&seed, "offsets", "int64", 8, offsets, segments + 1);
   if (self.kind == FIXED) {

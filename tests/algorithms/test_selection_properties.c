@@ -109,9 +109,10 @@ static void check_ways(kst_stream *stream, item_type type, const item_type *flag
                *items = flag ? random_bytes(&self, type) : flags;
     add_input(&self, "input", type, items);
     if (flag) add_input(&self, "flags", tested, flags);
-    due *first = add_output(&self, "output", type), *counts = add_output(&self, "count", int64);
-    due *rejected = ways > 1 ? add_output(&self, "rejected", type) : NULL;
-    due *second = ways > 2 ? add_output(&self, "second", type) : rejected;
+    due *first = add_output(&self, "output", type),
+        *counts = add_output(&self, "output_count", int64);
+    due *rejected = ways > 1 ? add_output(&self, "output_rejected", type) : NULL;
+    due *second = ways > 2 ? add_output(&self, "output_second", type) : rejected;
     for (size_t i = 0; i < self.count; i++) {
       int way = flags[i * tested.size] & 3;
       due *output = way == 1 ? first : way == 2 ? second : rejected;
@@ -161,7 +162,7 @@ static void check_unique(kst_stream *stream, item_type key, const item_type *car
       expect(kept_keys, keys + offsets[run] * key.size);
       if (carried) expect(kept, items + offsets[run] * carried->size);
     }
-    expect(add_output(&self, "count", int64), &runs);
+    expect(add_output(&self, "output_count", int64), &runs);
     finish(&self, plan, stream);
   }
   device_release(NULL);
@@ -169,7 +170,7 @@ static void check_unique(kst_stream *stream, item_type key, const item_type *car
 
 static void check_runs(kst_stream *stream, item_type key, const fold *which, bool measured) {
   const kst_setting settings[] = {
-      {"algorithm", "reduce_by_key"}, TYPES, {"keys", key.name}, {"lengths", "int64"}};
+      {"algorithm", "reduce_by_key"}, TYPES, {"keys", key.name}, {"output_lengths", "int64"}};
   kst_plan *plan = make_fold_plan(stream, which, settings, KST_COUNT(settings) - !measured);
   for (uint64_t number = 0; number < SHAPE_COUNT + 3; number++) {
     trial self = start_trial(number, key.size + which->result_size);
@@ -187,7 +188,7 @@ static void check_runs(kst_stream *stream, item_type key, const fold *which, boo
 
     due *totals = add_output(&self, "output", (item_type){which->result, which->result_size});
     due *kept_keys = add_output(&self, "output_keys", key);
-    due *lengths = measured ? add_output(&self, "lengths", int64) : NULL;
+    due *lengths = measured ? add_output(&self, "output_lengths", int64) : NULL;
     for (size_t run = 0; run < runs; run++) {
       memcpy(total, init, which->result_size);
       fold_serially(which, items, offsets[run], offsets[run + 1], has_init, total);
@@ -195,7 +196,7 @@ static void check_runs(kst_stream *stream, item_type key, const fold *which, boo
       expect(kept_keys, keys + offsets[run] * key.size);
       if (measured) expect(lengths, &(int64_t){offsets[run + 1] - offsets[run]});
     }
-    expect(add_output(&self, "count", int64), &runs);
+    expect(add_output(&self, "output_count", int64), &runs);
     finish(&self, plan, stream);
   }
   device_release(NULL);

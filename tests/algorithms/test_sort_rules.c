@@ -49,8 +49,8 @@ static void iterators_serve_as_inputs_and_outputs_even_in_place(void **state) {
                                   {"descending", "true"},
                                   {"values.zip.0", "float32"},
                                   {"values.zip.1.counting", "int32"},
-                                  {"values_output.zip.0", "float32"},
-                                  {"values_output.zip.1.reverse", "int64"},
+                                  {"output_values.zip.0", "float32"},
+                                  {"output_values.zip.1.reverse", "int64"},
                                   LESS};
   for (int merges = 0; merges < 2; merges++) {
     const float *keys = shuffled(77), *values = shuffled(5);
@@ -60,8 +60,8 @@ static void iterators_serve_as_inputs_and_outputs_even_in_place(void **state) {
         ARGUMENTS({"input.map.of", "float32", first, MANY},
                   {"output.map.of", "float32", second, MANY},
                   {"values.zip.0", "float32", second, MANY},
-                  {"values_output.zip.0", "float32", first, MANY},
-                  {"values_output.zip.1.reverse", "int64", third, MANY}));
+                  {"output_values.zip.0", "float32", first, MANY},
+                  {"output_values.zip.1.reverse", "int64", third, MANY}));
     assert_counts_up(second);
     const float *carried = download(first, BYTES);
     const int64_t *positions = download(third, 2 * BYTES);
@@ -74,9 +74,9 @@ static void iterators_serve_as_inputs_and_outputs_even_in_place(void **state) {
 static void arrays_may_trade_places_or_change_type(void **state) {
   void *first = upload(shuffled(77), BYTES), *second = upload(shuffled(77), BYTES);
   run(make_plan(test_stream,
-                SETTINGS(SORT, FLOATS, {"values", "float32"}, {"values_output", "int32"})),
+                SETTINGS(SORT, FLOATS, {"values", "float32"}, {"output_values", "int32"})),
       ARGUMENTS({"input", "float32", first, MANY}, {"output", "float32", second, MANY},
-                {"values", "float32", second, MANY}, {"values_output", "int32", first, MANY}));
+                {"values", "float32", second, MANY}, {"output_values", "int32", first, MANY}));
   assert_counts_up(second);
   const int32_t *values = download(first, BYTES);
   for (int i = 0; i < MANY; i++) assert_int_equal(values[i], i);
@@ -103,7 +103,7 @@ static void a_comparator_that_is_no_order_loses_no_item(void **state) {
         {"offsets", "int32"}};
     const kst_argument arguments[] = {{"input", "float32", upload(keys, BYTES), MANY},
                                       {name, "float32", output, MANY},
-                                      {"values_output", "int32", positions, MANY},
+                                      {"output_values", "int32", positions, MANY},
                                       {"less.state.wild", "bool", &(bool){trial & 2}},
                                       {"offsets", "int32", upload(offsets, sizeof offsets), 5}};
     assert_ok(kst_run(make_plan(stream, settings, 6 + trial % 2), stream, arguments, 4 + trial % 2,

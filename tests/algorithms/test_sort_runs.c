@@ -150,11 +150,11 @@ static void bad_arguments_are_refused(void **state) {
                        ARGUMENTS(input, offsets, {"output", "float32", memory + 64, 8}), &error),
                KST_INVALID, "overlaps offsets");
   plan = make_plan(test_stream,
-                   SETTINGS(SORT, FLOATS, {"values", "float32"}, {"values_output", "int32"}));
+                   SETTINGS(SORT, FLOATS, {"values", "float32"}, {"output_values", "int32"}));
   assert_fails(kst_run(plan, test_stream,
                        ARGUMENTS(input, {"output", "float32", memory, 8},
                                  {"values", "float32", memory + 64, 7},
-                                 {"values_output", "int32", memory + 128, 8}),
+                                 {"output_values", "int32", memory + 128, 8}),
                        &error),
                KST_INVALID, "has 7 items, and input has 8");
   assert_fails(
@@ -180,7 +180,7 @@ static void bad_specs_are_refused(void **state) {
   assert_fails(
       kst_spec_create(SETTINGS(SORT, {"input", "complex64"}, {"key.expr", "x.re"}), &spec, &error),
       KST_INVALID, "key's type");
-  assert_fails(kst_spec_create(SETTINGS(SORT, FLOATS, {"values_output", "int8"}), &spec, &error),
+  assert_fails(kst_spec_create(SETTINGS(SORT, FLOATS, {"output_values", "int8"}), &spec, &error),
                KST_INVALID, "values");
   assert_fails(kst_spec_create(SETTINGS({"algorithm", "argsort"}, FLOATS, {"output", "float32"}),
                                &spec, &error),

@@ -30,7 +30,7 @@ static void check_scratch(const form *which, uint64_t count) {
   kst_argument arguments[KST_COUNT(which->settings)];
   const kst_parameter *parameter = NULL;
   for (size_t i = 0; (parameter = kst_spec_parameter(kst_plan_spec(plan), i)); i++)
-    if (parameter->kind == KST_INPUT_ARRAY)
+    if (parameter->kind == KST_PARAMETER_INPUT)
       arguments[given++] =
           (kst_argument){parameter->name, kst_type_name(parameter->type), NULL, count};
   uint64_t bytes = scratch_of(plan, arguments, given), copy = which->copy * count;
@@ -58,8 +58,8 @@ static void scratch_is_one_copy_and_a_small_part_whatever_the_output(void **stat
         FLOATS,
         {"values.zip.0", "int16"},
         {"values.zip.1", "int16"},
-        {"values_output.zip.0", "int16"},
-        {"values_output.zip.1", "int16"}}}};
+        {"output_values.zip.0", "int16"},
+        {"output_values.zip.1", "int16"}}}};
   for (size_t i = 0; i < KST_COUNT(forms); i++) check_scratch(&forms[i], (1 << 28) + 12345);
   /* Positions then take two words. */
   check_scratch(&(form){12, 0.11, {ARGSORT, FLOATS}}, 5ULL << 30);
@@ -126,9 +126,10 @@ static void release_nothing(void *user, void *data, uint64_t bytes, void *stream
 
 static void running_out_of_memory_gives_the_size_and_leaves_the_input(void **state) {
   kst_resource *empty = NULL;
-  assert_ok(kst_resource_create(&(kst_allocator){sizeof(kst_allocator), allocate_nothing,
-                                                 release_nothing, .flags = KST_DEVICE_REACHES},
-                                &empty, &error));
+  assert_ok(
+      kst_resource_create(&(kst_allocator){sizeof(kst_allocator), allocate_nothing, release_nothing,
+                                           .flags = KST_RESOURCE_DEVICE_REACHES},
+                          &empty, &error));
   kst_stream *stream = make_stream_with(test_library, (kst_stream_options){.scratch = empty});
   kst_resource_free(empty);
   for (int method = 0; method < METHODS; method++) {

@@ -74,7 +74,7 @@ static void a_hundred_varied_calls_compile_once_and_a_second_process_not_at_all(
   stats = stats_of(second);
   assert_int_equal(stats.compiles, 0);
   assert_int_equal(stats.disk_hits, 1);
-  assert_int_equal(stats.cache_faults, 0);
+  assert_int_equal(stats.cache_problems, 0);
 }
 
 static void two_operators_of_one_name_keep_their_own_results(void **state) {
@@ -95,8 +95,8 @@ static void two_operators_of_one_name_keep_their_own_results(void **state) {
 static void assert_sum_is_not_stored(kst_library *library, const char *reason) {
   kst_stats stats = run_sum(library);
   assert_int_equal(stats.stores, 0);
-  assert_true(stats.cache_faults > 0);
-  assert_contains(stats.cache_fault, reason);
+  assert_true(stats.cache_problems > 0);
+  assert_contains(stats.cache_problem, reason);
 }
 
 static void keep_message(void *user, const char *message) {
@@ -159,7 +159,7 @@ static void a_read_only_home_folder_is_passed_over(void **state) {
   for (int i = 0; i < 2; i++) {
     stats = run_sum(i ? layered : in_place);
     assert_int_equal(stats.compiles, 0);
-    assert_int_equal(stats.cache_faults, 0);
+    assert_int_equal(stats.cache_problems, 0);
   }
 }
 

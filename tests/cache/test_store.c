@@ -142,7 +142,7 @@ static void layers_are_read_in_order_and_warming_copies_from_them(void **state) 
   kst_library *library = library_with({"cache_readonly", layers}, {"jit", "off"});
   assert_takes(library, "sm_75", "from a");
   assert_takes(library, "sm_80", "from b");
-  assert_contains(stats_of(library).cache_fault, "absent.db: No such file");
+  assert_contains(stats_of(library).cache_problem, "absent.db: No such file");
   assert_int_equal(file_sql(folder_path("b.db"), "SELECT max(used) FROM kernels"), 5);
 
   kst_library *alone = library_with({"cache_readonly", ""});

@@ -46,7 +46,8 @@ static void each_resource_gives_the_memory_that_it_says(void **state) {
     bool on_device = cases[i].kind == KST_MEMORY_DEVICE;
     assert_int_equal(locate(kst_buffer_data(buffer)).kind, cases[i].kind);
     assert_int_equal(locate(kst_buffer_data(buffer)).device, on_device ? 0 : -1);
-    assert_int_equal(!(kst_resource_flags(cases[i].resource) & KST_HOST_REACHES), on_device);
+    assert_int_equal(!(kst_resource_flags(cases[i].resource) & KST_RESOURCE_HOST_REACHES),
+                     on_device);
     if (!on_device) assert_memory_equal(kst_buffer_data(buffer), values, sizeof values);
     kst_buffer_free(buffer);
     kst_resource_free(cases[i].resource);
@@ -58,7 +59,7 @@ static void a_view_is_the_whole_buffer(void **state) {
   (void)state;
   kst_buffer *buffer = filled_buffer(test_stream, NULL);
   kst_argument view = {.stride = 9, .flags = 9};
-  assert_ok(kst_buffer_view(buffer, "input", &view, &error));
+  assert_ok(kst_buffer_argument(buffer, "input", &view, &error));
   assert_string_equal(view.name, "input");
   assert_string_equal(view.type, "int32");
   assert_ptr_equal(view.data, kst_buffer_data(buffer));
@@ -172,8 +173,8 @@ static void an_allocator_gets_its_memory_back_and_is_finished_last(void **state)
   kst_stream *stream = make_new_stream(test_library);
   for (int ordered = 0; ordered < 2; ordered++) {
     ledger book = {0};
-    kst_resource *resource =
-        make_resource(&book, KST_HOST_REACHES | (ordered ? KST_STREAM_ORDERED : 0));
+    kst_resource *resource = make_resource(&book, KST_RESOURCE_HOST_REACHES |
+                                                      (ordered ? KST_RESOURCE_STREAM_ORDERED : 0));
     book.garbage = filled_buffer(stream, resource);
     kst_buffer *buffer = filled_buffer(stream, resource);
     kst_resource_free(resource);
@@ -188,10 +189,10 @@ static void an_allocator_gets_its_memory_back_and_is_finished_last(void **state)
 static void an_allocators_faults_are_named(void **state) {
   (void)state;
   ledger book = {0};
-  kst_resource *resource = make_resource(&book, KST_HOST_REACHES), *refused = NULL;
+  kst_resource *resource = make_resource(&book, KST_RESOURCE_HOST_REACHES), *refused = NULL;
   kst_buffer *buffer = filled_buffer(test_stream, resource);
   kst_argument view;
-  assert_fails(kst_buffer_view(buffer, "input", &view, &error), KST_INVALID, "cannot reach");
+  assert_fails(kst_buffer_argument(buffer, "input", &view, &error), KST_INVALID, "cannot reach");
   kst_buffer_free(buffer);
   kst_stream *stream = NULL;
   kst_stream_options options = {sizeof options, .scratch = resource};
@@ -212,13 +213,15 @@ static void an_allocators_faults_are_named(void **state) {
 static void a_moved_buffer_is_freed_on_its_new_stream(void **state) {
   (void)state;
   ledger book = {0};
-  kst_resource *resource = make_resource(&book, KST_HOST_REACHES | KST_STREAM_ORDERED);
+  kst_resource *resource =
+      make_resource(&book, KST_RESOURCE_HOST_REACHES | KST_RESOURCE_STREAM_ORDERED);
   kst_stream *second = make_new_stream(test_library);
   kst_stream *foreign =
       make_stream_with(test_library, (kst_stream_options){.cuda_context = make_context()});
   kst_buffer *buffer = filled_buffer(make_new_stream(test_library), resource);
-  assert_fails(kst_buffer_move(buffer, foreign, &error), KST_INVALID, "stays in its CUDA context");
-  assert_ok(kst_buffer_move(buffer, second, &error));
+  assert_fails(kst_buffer_set_stream(buffer, foreign, &error), KST_INVALID,
+               "stays in its CUDA context");
+  assert_ok(kst_buffer_set_stream(buffer, second, &error));
   assert_filled(buffer);
   kst_buffer_free(buffer);
   kst_resource_free(resource);
@@ -234,7 +237,8 @@ static bool free_on_thread(void *buffer, int index) {
 static void a_per_thread_buffer_is_not_freed_on_another_threads_stream(void **state) {
   (void)state;
   ledger book = {0};
-  kst_resource *resource = make_resource(&book, KST_HOST_REACHES | KST_STREAM_ORDERED);
+  kst_resource *resource =
+      make_resource(&book, KST_RESOURCE_HOST_REACHES | KST_RESOURCE_STREAM_ORDERED);
   kst_stream *stream =
       make_stream_with(test_library, (kst_stream_options){.cuda_stream = KST_CU_STREAM_PER_THREAD});
   run_threads(1, free_on_thread, filled_buffer(stream, resource));
@@ -246,7 +250,8 @@ static void buffers_outlive_their_stream_and_context(void **state) {
   (void)state;
   ledger book = {0};
   kst_resource *resources[] = {NULL, kst_resource_device(), kst_resource_pinned(),
-                               kst_resource_managed(), make_resource(&book, KST_HOST_REACHES)};
+                               kst_resource_managed(),
+                               make_resource(&book, KST_RESOURCE_HOST_REACHES)};
   kst_buffer *buffers[KST_COUNT(resources)];
   kst_stream *stream = NULL;
   kst_stream_options options = {sizeof options, .cuda_context = make_context(),

@@ -28,7 +28,7 @@ static kst_status set_up(program *made, kst_cu_context context) {
   KST_TRY(kst_buffer_create(made->stream, kst_resource_pinned(), kst_type_named("int64"), 1,
                             &made->output, &error));
   KST_TRY(kst_buffer_write(made->input, 0, ITEMS, ones, &error));
-  return kst_buffer_move(made->input, made->stream, &error);
+  return kst_buffer_set_stream(made->input, made->stream, &error);
 }
 
 static kst_status queue(program *made) {

@@ -120,8 +120,8 @@ static void replays_and_runs_on_other_streams_do_not_disturb_each_other(void **s
     copy_to_device(outputs, (int64_t[4]){0}, 4 * 8);
     for (int g = 0; g < 2; g++) launch_graph(graphs[g], others[g]);
     assert_ok(kst_run(plan, stream, SUM_OF(input, MANY - 3, outputs + 3), &error));
-    for (int g = 0; g < 2; g++) assert_ok(kst_stream_wait(test_stream, others[g], &error));
-    assert_ok(kst_stream_wait(test_stream, stream, &error));
+    for (int g = 0; g < 2; g++) assert_ok(kst_stream_follow(test_stream, others[g], &error));
+    assert_ok(kst_stream_follow(test_stream, stream, &error));
     for (int k = 0; k < 4; k++) assert_int_equal(read_sum(outputs + k), triangle(MANY - k));
   }
 }

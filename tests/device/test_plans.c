@@ -40,7 +40,7 @@ static void one_plan_runs_on_two_architectures(void **state) {
   const int32_t *counting = download(upload_counting(MANY), MANY * sizeof(int32_t));
   for (int32_t device = 0; device < 2; device++) {
     kst_stream *stream = make_stream_with(
-        library, (kst_stream_options){.device = device, .flags = KST_STREAM_ON_DEVICE});
+        library, (kst_stream_options){.device = device, .flags = KST_STREAM_HAS_DEVICE});
     assert_int_equal(sum_on(plan, stream, counting, MANY), triangle(MANY));
   }
   kst_stats stats = {sizeof stats};

@@ -23,10 +23,10 @@ static void wrong_options_are_refused_by_name(void **state) {
   assert_fails(try_device("sim:sm_62,"), KST_INVALID, "cannot simulate \"\"");
   assert_fails(try_device("sim:90,90,90,90,90,90,90,90,90,90,90,90,90,90,90,90,90"), KST_LIMIT,
                "at most 16");
-  kst_stream_options far = {.device = 99, .flags = KST_STREAM_ON_DEVICE};
+  kst_stream_options far = {.device = 99, .flags = KST_STREAM_HAS_DEVICE};
   assert_fails(try_stream(test_library, far), KST_INVALID, "there is no device 99");
   assert_fails(try_stream(test_library, (kst_stream_options){.device = 1}), KST_INVALID,
-               "KST_STREAM_ON_DEVICE");
+               "KST_STREAM_HAS_DEVICE");
   assert_fails(try_stream(test_library, (kst_stream_options){.flags = 8}), KST_INVALID, "flags");
   kst_stream *stream = NULL;
   assert_fails(kst_stream_create(test_library, &(kst_stream_options){0}, &stream, &error),
@@ -46,12 +46,12 @@ static void devices_are_listed_as_the_option_gives_them(void **state) {
     assert_int_equal(info.sm, i ? 90 : 62);
     assert_string_equal(info.target, i ? "sim:sm_90" : "sim:sm_62");
     assert_true(info.simulated && info.name[0] && info.multiprocessors > 0);
-    kst_stream *stream =
-        make_stream_with(library, (kst_stream_options){.device = i, .flags = KST_STREAM_ON_DEVICE});
+    kst_stream *stream = make_stream_with(
+        library, (kst_stream_options){.device = i, .flags = KST_STREAM_HAS_DEVICE});
     assert_int_equal(kst_stream_device(stream), i);
     kst_stream_options other = {.cuda_context = kst_stream_cuda_context(stream),
                                 .device = !i,
-                                .flags = KST_STREAM_ON_DEVICE};
+                                .flags = KST_STREAM_HAS_DEVICE};
     assert_fails(try_stream(library, other), KST_INVALID,
                  i ? "device 1, not 0" : "device 0, not 1");
   }
@@ -166,11 +166,11 @@ static void each_kind_of_wait_orders_two_streams(void **state) {
   kst_stream *producer = make_new_stream(test_library);
   for (char way = 1; way <= 3; way++) {
     queue_fill(producer, data, bytes, way);
-    if (way == 1) assert_ok(kst_stream_wait(test_stream, producer, &error));
+    if (way == 1) assert_ok(kst_stream_follow(test_stream, producer, &error));
     if (way == 2)
-      assert_ok(kst_stream_wait_cuda(test_stream, kst_stream_cuda_stream(producer), &error));
+      assert_ok(kst_stream_follow_cuda(test_stream, kst_stream_cuda_stream(producer), &error));
     if (way == 3)
-      assert_ok(kst_cuda_stream_wait(kst_stream_cuda_stream(test_stream), producer, &error));
+      assert_ok(kst_stream_precede_cuda(producer, kst_stream_cuda_stream(test_stream), &error));
     copy_to_host(&last, data + bytes - 1, 1);
     assert_int_equal(last, way);
   }

@@ -180,7 +180,7 @@ def test_a_cache_that_is_passed_over_is_logged(tmp_path, configure, caplog):
     with caplog.at_level(logging.INFO, "kstitch"):
         assert ks.reduce(ks.buffer([1, 2], "int32"), "sum").item() == 3
     assert "other.db" in caplog.text
-    assert "other.db" in ks.stats()["cache_fault"]
+    assert "other.db" in ks.stats()["cache_problem"]
 
 
 @pytest.mark.slow

@@ -48,7 +48,9 @@ def test_runs_of_keys_agree_with_numpy(keys):
     np.testing.assert_array_equal(written(*ks.unique(ks.buffer(keys))), keys[starts])
     firsts, _, count = ks.unique(ks.buffer(x), keys=ks.buffer(keys))
     np.testing.assert_array_equal(written(firsts, count), starts)
-    *outputs, count = ks.reduce_by_key(ks.buffer(x), "sum", keys=ks.buffer(keys), lengths="int32")
+    *outputs, count = ks.reduce_by_key(
+        ks.buffer(x), "sum", keys=ks.buffer(keys), output_lengths="int32"
+    )
     expected = np.add.reduceat(x, starts), keys[starts], np.diff(starts, append=len(x))
     for output, wanted in zip(outputs, expected, strict=True):
         np.testing.assert_array_equal(written(output, count), wanted)

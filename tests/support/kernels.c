@@ -59,7 +59,7 @@ const kernel_case kernel_cases[] = {
     {"scan by length, argmin", true, {SEGMENTED_SCAN, {"input", "float32"}, {"op", "argmin"}}},
     {"scan by offsets, struct", false, {SEGMENTED_SCAN, WIDE, {"offsets", "int32"}}},
     {"reduce_by_key, float32", true, {BY_KEY, {"input", "float32"}, {"op", "sum"}}},
-    {"reduce_by_key, struct", false, {BY_KEY, WIDE, {"lengths", "int32"}}},
+    {"reduce_by_key, struct", false, {BY_KEY, WIDE, {"output_lengths", "int32"}}},
     {"select, by flags", true, {{"algorithm", "select"}, {"input", "float64"}, {"flags", "bool"}}},
     {"partition, three ways", true, {{"algorithm", "partition"}, {"input", "int32"},
                                      {"predicate.expr", "x < 0"},

@@ -199,7 +199,7 @@ static void run_trial(kst_plan *plan, kst_stream *stream, const sorter *which, s
     for (size_t i = 0; i < self.count; i++)
       memcpy((char *)values + i * which->value_size, &i, which->value_size);
   } else if (which->value_type) {
-    add_column(&self, "values", "values_output", which->value_type, which->value_size, values,
+    add_column(&self, "values", "output_values", which->value_type, which->value_size, values,
                carried);
   }
 

@@ -73,8 +73,8 @@ static void run_trial(kst_plan *plan, kst_stream *stream, const fold *which, for
   bool has_empty = !init_place || random_below(&self.seed, 2);
   if (init_place == 1) trial_add(&self, (kst_argument){"init", which->result, init});
   if (init_place == 2)
-    trial_add(&self,
-              (kst_argument){"init", which->result, upload(init, size), .flags = KST_ON_DEVICE});
+    trial_add(&self, (kst_argument){"init", which->result, upload(init, size),
+                                    .flags = KST_ARGUMENT_ON_DEVICE});
   if (has_empty) trial_add(&self, (kst_argument){"empty", which->result, empty});
   void *output = device_output(self.segments * size);
   trial_add(&self, (kst_argument){"output", which->result, output, self.segments});

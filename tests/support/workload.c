@@ -18,7 +18,9 @@ static bool is(const char *name, const char *word) {
   return !strcmp(dot ? dot + 1 : name, word);
 }
 
-static bool is_array(const kst_parameter *parameter) { return parameter->kind <= KST_STATE_ARRAY; }
+static bool is_array(const kst_parameter *parameter) {
+  return parameter->kind <= KST_PARAMETER_STATE_ARRAY;
+}
 
 static size_t scalars_of(const kst_argument *array) {
   return array->count * (array->width ? array->width : 1);
@@ -27,9 +29,9 @@ static size_t scalars_of(const kst_argument *array) {
 /* Gives the number to every field of a struct. */
 static void store(const kst_type *type, char *item, int64_t number) {
   kst_type_kind kind = kst_type_kind_of(type);
-  if (kind == KST_BOOL) number &= 1;
-  if (kind == KST_UINT) number = llabs(number);
-  if (kind != KST_STRUCT) {
+  if (kind == KST_TYPE_BOOL) number &= 1;
+  if (kind == KST_TYPE_UINT) number = llabs(number);
+  if (kind != KST_TYPE_STRUCT) {
     assert_ok(kst_type_convert(type, item, kst_type_named("int64"), &number, &error));
     return;
   }
@@ -44,13 +46,13 @@ static void store(const kst_type *type, char *item, int64_t number) {
 
 static uint64_t count_for(const workload *work, const kst_parameter *parameter) {
   const char *name = parameter->name;
-  if (parameter->kind == KST_STATE_ARRAY) return RANGE;
+  if (parameter->kind == KST_PARAMETER_STATE_ARRAY) return RANGE;
   if (is(name, "offsets")) return work->segments + 1;
   if (is(name, "begin") || is(name, "end")) return work->segments;
   if (is(name, "edges")) return BINS + 1;
   if (is(name, "bins")) return BINS;
   if (is(name, "length")) return work->items / 3;
-  return parameter->kind == KST_VALUE ? 0 : work->items;
+  return parameter->kind == KST_PARAMETER_VALUE ? 0 : work->items;
 }
 
 /* Gives the count of arguments. Outputs that have no room yet are left out. */
@@ -58,7 +60,7 @@ static size_t bind(const workload *work, char *image, kst_argument *arguments) {
   size_t count = 0;
   for (size_t i = 0; i < work->count; i++) {
     const kst_parameter *parameter = parameter_of(work, i);
-    if (parameter->kind == KST_OUTPUT_ARRAY && !work->arguments[i].count) continue;
+    if (parameter->kind == KST_PARAMETER_OUTPUT && !work->arguments[i].count) continue;
     kst_argument *argument = &arguments[count++];
     *argument = work->arguments[i];
     if (argument->type)
@@ -91,7 +93,7 @@ static void add_argument(workload *work, const kst_slot *slot, size_t *value_byt
   work->arguments[index] =
       (kst_argument){name, slot->layout == KST_SLOT_NONE ? NULL : kst_type_name(parameter->type),
                      .width = slot->parameter.rows ? WIDTH : 0};
-  if (parameter->kind == KST_OUTPUT_ARRAY) return;
+  if (parameter->kind == KST_PARAMETER_OUTPUT) return;
   work->arguments[index].count = count_for(work, parameter);
   if (is_array(parameter)) {
     place_array(work, index);
@@ -117,7 +119,7 @@ void shape_workload(workload *work, kst_plan *plan, uint64_t items) {
   }
   for (size_t i = 0; i < work->count; i++) {
     kst_argument *argument = &work->arguments[i];
-    if (parameter_of(work, i)->kind != KST_OUTPUT_ARRAY) continue;
+    if (parameter_of(work, i)->kind != KST_PARAMETER_OUTPUT) continue;
     char *unread = host_array(work->bytes); /* measuring needs only addresses */
     argument->count = measure(work, test_stream, unread, argument->name).count;
     place_array(work, i);
@@ -161,14 +163,15 @@ char *make_image(const workload *work, uint64_t seed) {
   memset(image, POISON, work->bytes);
   for (size_t i = 0; i < work->count; i++) {
     kst_parameter_kind kind = parameter_of(work, i)->kind;
-    if (kind == KST_INPUT_ARRAY || kind == KST_STATE_ARRAY)
+    if (kind == KST_PARAMETER_INPUT || kind == KST_PARAMETER_STATE_ARRAY)
       fill_array(work, i, image + work->places[i], seed);
   }
   return image;
 }
 
 bool spoil_workload(workload *work, char *image) {
-  bool compacts = kst_spec_find_parameter(kst_plan_spec(work->plan), "count"), spoilt = false;
+  bool compacts = kst_spec_find_parameter(kst_plan_spec(work->plan), "output_count"),
+       spoilt = false;
   for (size_t i = 0; i < work->count; i++) {
     const kst_parameter *parameter = parameter_of(work, i);
     kst_argument *argument = &work->arguments[i];
@@ -176,8 +179,9 @@ bool spoil_workload(workload *work, char *image) {
     if (compacts && !strcmp(name, "output")) {
       argument->count = 1;
       spoilt = true;
-    } else if (parameter->kind == KST_INPUT_ARRAY && (is(name, "offsets") || is(name, "begin") ||
-                                                      is(name, "edges") || is(name, "index"))) {
+    } else if (parameter->kind == KST_PARAMETER_INPUT &&
+               (is(name, "offsets") || is(name, "begin") || is(name, "edges") ||
+                is(name, "index"))) {
       size_t middle = argument->count / 2 * kst_type_size(parameter->type);
       store(parameter->type, image + work->places[i] + middle, -5);
       spoilt = true;
@@ -192,7 +196,7 @@ bool same_inputs(const workload *work, const char *image, const char *other) {
   memcpy(patched, other, work->bytes);
   for (size_t i = 0; i < work->count; i++) {
     kst_parameter_kind kind = parameter_of(work, i)->kind;
-    if (kind == KST_OUTPUT_ARRAY || kind == KST_STATE_ARRAY)
+    if (kind == KST_PARAMETER_OUTPUT || kind == KST_PARAMETER_STATE_ARRAY)
       memcpy(patched + work->places[i], image + work->places[i], bytes_of(work, i));
   }
   bool same = !memcmp(image, patched, work->bytes);

@@ -22,11 +22,11 @@ local algorithms = {
     "input",
     "op",
     arguments = { "init" },
-    outputs = { "output", "output_keys", "lengths", "count" },
+    outputs = { "output", "output_keys", "output_lengths", "output_count" },
   },
-  select = { "input", "predicate", outputs = { "output", "count" } },
-  partition = { "input", "predicate", outputs = { "output", "second", "rejected", "count" } },
-  unique = { "input", outputs = { "output", "output_keys", "count" } },
+  select = { "input", "predicate", outputs = { "output", "output_count" } },
+  partition = { "input", "predicate", outputs = { "output", "output_second", "output_rejected", "output_count" } },
+  unique = { "input", outputs = { "output", "output_keys", "output_count" } },
   transform = { "input", "op" },
   for_each = { "input", "op" },
   histogram = { "input", arguments = { "bins", "low", "high" } },
@@ -35,13 +35,13 @@ local algorithms = {
   sort = {
     "input",
     arguments = { "begin_bit", "end_bit" },
-    outputs = { "output", "values_output" },
+    outputs = { "output", "output_values" },
   },
   argsort = { "input", arguments = { "begin_bit", "end_bit" } },
   segmented_sort = {
     "input",
     arguments = { "length", "segments" },
-    outputs = { "output", "values_output" },
+    outputs = { "output", "output_values" },
   },
 }
 

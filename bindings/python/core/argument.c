@@ -59,7 +59,7 @@ static bool bind_rows(kst_py_leaf *leaf, kst_py_reading *reading, kst_argument *
     *argument =
         (kst_argument){argument->name, argument->type, nowhere, argument->count, .width = 1};
   }
-  return leaf->parameter->kind > KST_OUTPUT_ARRAY || match_rows(leaf, reading);
+  return leaf->parameter->kind > KST_PARAMETER_OUTPUT || match_rows(leaf, reading);
 }
 
 static bool bind_memory(const kst_py_leaf *leaf, kst_argument *argument) {
@@ -69,10 +69,11 @@ static bool bind_memory(const kst_py_leaf *leaf, kst_argument *argument) {
   PyObject *shape = shape_of(leaf), *strides = PyTuple_GetItem(leaf->layout, KST_PY_STRIDES);
   argument->data = PyLong_AsVoidPtr(PyTuple_GetItem(leaf->layout, KST_PY_ADDRESS));
   argument->count = PyTuple_Size(shape) > 0 ? number_at(shape, 0) : 1;
-  if (PyTuple_GetItem(leaf->layout, KST_PY_READ_ONLY) == Py_True) argument->flags |= KST_READ_ONLY;
+  if (PyTuple_GetItem(leaf->layout, KST_PY_READ_ONLY) == Py_True)
+    argument->flags |= KST_ARGUMENT_READ_ONLY;
   bool strided = strides != Py_None && argument->count > 1;
   if (strided) argument->stride = number_at(strides, 0);
-  if (strided && !argument->stride) argument->flags |= KST_BROADCAST;
+  if (strided && !argument->stride) argument->flags |= KST_ARGUMENT_BROADCAST;
   return !PyErr_Occurred();
 }
 
@@ -134,7 +135,7 @@ static bool bind_value_anywhere(kst_py_leaf *leaf, PyObject *kernel, kst_py_read
                                 kst_argument *argument) {
   if (leaf->stream == Py_None) Py_CLEAR(leaf->type); /* an array on the host is just a value */
   if (!leaf->type) return bind_value(leaf, leaf->value, argument);
-  argument->flags = KST_ON_DEVICE;
+  argument->flags = KST_ARGUMENT_ON_DEVICE;
   if (!bind_array(leaf, kernel, reading, argument)) return false;
   if (argument->count == 1 || argument->width) return true;
   return kst_py_refuse(argument->name, "expected one item, not %llu", argument->count);
@@ -144,10 +145,10 @@ bool kst_py_bind(kst_py_leaf *leaf, PyObject *kernel, kst_py_reading *reading,
                  kst_argument *argument) {
   kst_parameter_kind kind = leaf->parameter->kind;
   *argument = (kst_argument){leaf->parameter->name};
-  if (kind == KST_NUMBER) return bind_count(leaf->value, argument);
-  if (kind == KST_SEQUENCE) return bind_sequence(leaf, argument);
+  if (kind == KST_PARAMETER_NUMBER) return bind_count(leaf->value, argument);
+  if (kind == KST_PARAMETER_SEQUENCE) return bind_sequence(leaf, argument);
   if (!leaf->type && !kst_py_read_array(leaf, reading)) return false;
-  if (kind == KST_VALUE) return bind_value_anywhere(leaf, kernel, reading, argument);
+  if (kind == KST_PARAMETER_VALUE) return bind_value_anywhere(leaf, kernel, reading, argument);
   if (leaf->type) return bind_array(leaf, kernel, reading, argument);
   return kst_py_refuse(argument->name, "expected a device array, not %R", Py_TYPE(leaf->value));
 }

@@ -48,7 +48,7 @@ static PyObject *buffer_create(PyObject *Py_UNUSED(module), PyObject *arguments)
   if (!PyArg_ParseTuple(arguments, "O!nKOO!", kst_py.stream_type, &stream, &unit, &count, &type,
                         &PyTuple_Type, &shape))
     return NULL;
-  return kst_py_buffer_create((kst_py_stream_object *)stream, kst_type_scalar(KST_UINT, unit),
+  return kst_py_buffer_create((kst_py_stream_object *)stream, kst_type_scalar(KST_TYPE_UINT, unit),
                               count, type, shape);
 }
 

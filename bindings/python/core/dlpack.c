@@ -6,8 +6,9 @@
 static const char legacy_name[] = "dltensor", versioned_name[] = "dltensor_versioned";
 
 static const uint8_t codes[] = {
-    [KST_BOOL] = KST_DL_BOOL,   [KST_INT] = KST_DL_INT,       [KST_UINT] = KST_DL_UINT,
-    [KST_FLOAT] = KST_DL_FLOAT, [KST_BFLOAT] = KST_DL_BFLOAT, [KST_COMPLEX] = KST_DL_COMPLEX};
+    [KST_TYPE_BOOL] = KST_DL_BOOL,     [KST_TYPE_INT] = KST_DL_INT,
+    [KST_TYPE_UINT] = KST_DL_UINT,     [KST_TYPE_FLOAT] = KST_DL_FLOAT,
+    [KST_TYPE_BFLOAT] = KST_DL_BFLOAT, [KST_TYPE_COMPLEX] = KST_DL_COMPLEX};
 
 PyObject *kst_py_name_type(const kst_dl_tensor *tensor) {
   static PyObject *names[sizeof codes][256 / 8];

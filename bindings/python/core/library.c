@@ -32,9 +32,9 @@ static PyObject *library_stats(PyObject *Py_UNUSED(module), PyObject *capsule) {
   if (KST_PY_UNLOCKED(kst_library_stats(library, &stats, &error))) return kst_py_raise(&error);
   return Py_BuildValue("{sK sK sK sK sK sd sN}", "compiles", stats.compiles, "disk_hits",
                        stats.disk_hits, "memory_hits", stats.memory_hits + kst_py.reused, "stores",
-                       stats.stores, "cache_faults", stats.cache_faults, "compile_seconds",
-                       stats.compile_seconds, "cache_fault",
-                       PyUnicode_DecodeFSDefault(stats.cache_fault));
+                       stats.stores, "cache_problems", stats.cache_problems, "compile_seconds",
+                       stats.compile_seconds, "cache_problem",
+                       PyUnicode_DecodeFSDefault(stats.cache_problem));
 }
 
 /* The first sound spec in `file` that holds `text`, or None. */

@@ -224,7 +224,7 @@ static bool allocate_outputs(call *self) {
   bool done = entries != NULL;
   const kst_parameter *parameter = NULL;
   for (Py_ssize_t index = 0; done && (parameter = kst_spec_parameter(self->spec, index)); index++) {
-    bool missing = parameter->kind == KST_OUTPUT_ARRAY && parameter->required;
+    bool missing = parameter->kind == KST_PARAMETER_OUTPUT && parameter->required;
     for (size_t i = 0; missing && i < self->given_count; i++)
       missing = self->leaves[i].parameter != parameter;
     if (missing) done = allocate(self, parameter, PyList_GetItem(entries, index));

@@ -3,7 +3,7 @@
 
 static PyObject *describe_type(const kst_type *type) {
   if (!type) Py_RETURN_NONE;
-  if (kst_type_kind_of(type) != KST_STRUCT) return PyUnicode_FromString(kst_type_name(type));
+  if (kst_type_kind_of(type) != KST_TYPE_STRUCT) return PyUnicode_FromString(kst_type_name(type));
   PyObject *fields = PyList_New(0);
   const kst_field *field = NULL;
   for (size_t i = 0; fields && (field = kst_type_field(type, i)); i++)
@@ -30,8 +30,9 @@ static PyObject *spec_json(PyObject *Py_UNUSED(module), PyObject *capsule) {
 
 static PyObject *spec_parameters(PyObject *Py_UNUSED(module), PyObject *capsule) {
   static const char *const kinds[] = {
-      [KST_INPUT_ARRAY] = "input", [KST_OUTPUT_ARRAY] = "output", [KST_STATE_ARRAY] = "state",
-      [KST_SEQUENCE] = "sequence", [KST_VALUE] = "value",         [KST_NUMBER] = "number"};
+      [KST_PARAMETER_INPUT] = "input",       [KST_PARAMETER_OUTPUT] = "output",
+      [KST_PARAMETER_STATE_ARRAY] = "state", [KST_PARAMETER_SEQUENCE] = "sequence",
+      [KST_PARAMETER_VALUE] = "value",       [KST_PARAMETER_NUMBER] = "number"};
   kst_spec *spec = NULL;
   PyObject *list = kst_py_spec(capsule, &spec) ? PyList_New(0) : NULL;
   const kst_parameter *parameter = NULL;

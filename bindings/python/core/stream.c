@@ -13,7 +13,7 @@ static PyObject *stream_create(PyObject *Py_UNUSED(module), PyObject *arguments)
   if (handle != Py_None) options.cuda_stream = PyLong_AsVoidPtr(handle);
   if (PyErr_Occurred() || (device != Py_None && !PyArg_Parse(device, "i", &options.device)))
     return NULL;
-  if (device != Py_None) options.flags |= KST_STREAM_ON_DEVICE;
+  if (device != Py_None) options.flags |= KST_STREAM_HAS_DEVICE;
   kst_stream *stream = NULL;
   kst_error error;
   if (KST_PY_UNLOCKED(kst_stream_create(library, &options, &stream, &error)))
@@ -57,7 +57,7 @@ static PyObject *stream_wait(PyObject *Py_UNUSED(module), PyObject *arguments) {
   kst_error error;
   if (!PyArg_ParseTuple(arguments, "O&O&", kst_py_stream, &stream, kst_py_stream, &other))
     return NULL;
-  return finish(KST_PY_UNLOCKED(kst_stream_wait(stream, other, &error)), &error);
+  return finish(KST_PY_UNLOCKED(kst_stream_follow(stream, other, &error)), &error);
 }
 
 static PyObject *cuda_stream_wait(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -65,7 +65,7 @@ static PyObject *cuda_stream_wait(PyObject *Py_UNUSED(module), PyObject *argumen
   kst_stream *stream = NULL;
   kst_error error;
   if (!PyArg_ParseTuple(arguments, "KO&", &handle, kst_py_stream, &stream)) return NULL;
-  return finish(KST_PY_UNLOCKED(kst_cuda_stream_wait((void *)handle, stream, &error)), &error);
+  return finish(KST_PY_UNLOCKED(kst_stream_precede_cuda(stream, (void *)handle, &error)), &error);
 }
 
 static PyObject *event_create(PyObject *Py_UNUSED(module), PyObject *capsule) {

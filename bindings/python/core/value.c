@@ -11,28 +11,28 @@ static bool encode_number(const char *key, const kst_type *type, PyObject *value
     uint64_t natural;
     double parts[2];
   } number = {0};
-  kst_type_kind kind = KST_COMPLEX;
+  kst_type_kind kind = KST_TYPE_COMPLEX;
   int beyond = 0;
   if (PyLong_Check(value)) {
-    kind = KST_INT;
+    kind = KST_TYPE_INT;
     number.whole = PyLong_AsLongLongAndOverflow(value, &beyond);
   } else {
     number.parts[0] = PyComplex_RealAsDouble(value);
     number.parts[1] = PyComplex_Check(value) ? PyComplex_ImagAsDouble(value) : 0;
   }
   if (beyond) {
-    kind = KST_UINT;
+    kind = KST_TYPE_UINT;
     number.natural = PyLong_AsUnsignedLongLong(value);
   }
   /* Only a float can hold an integer of over 64 bits. */
-  if (beyond && PyErr_Occurred() && kst_type_kind_of(type) >= KST_FLOAT) {
+  if (beyond && PyErr_Occurred() && kst_type_kind_of(type) >= KST_TYPE_FLOAT) {
     PyErr_Clear();
-    kind = KST_FLOAT;
+    kind = KST_TYPE_FLOAT;
     number.parts[0] = PyLong_AsDouble(value);
   }
   if (PyErr_Occurred())
     return kst_py_refuse(key, "an integer of over 64 bits does not fit %s", kst_type_name(type));
-  const kst_type *given = kst_type_scalar(kind, kind == KST_COMPLEX ? 16 : 8);
+  const kst_type *given = kst_type_scalar(kind, kind == KST_TYPE_COMPLEX ? 16 : 8);
   kst_error error;
   return kst_type_convert(type, bytes, given, &number, &error) == KST_OK ||
          kst_py_refuse(key, "%s", error.message);
@@ -78,7 +78,7 @@ static bool encode_struct(const char *key, const kst_type *type, PyObject *value
 
 bool kst_py_encode(const char *key, const kst_type *type, PyObject *value, char *bytes) {
   PyObject *plain = NULL;
-  if (kst_type_kind_of(type) == KST_STRUCT) {
+  if (kst_type_kind_of(type) == KST_TYPE_STRUCT) {
     bool builtin = PyTuple_CheckExact(value) || PyList_Check(value) || PyDict_Check(value);
     plain =
         builtin ? Py_NewRef(value) : PyObject_CallFunctionObjArgs(kst_py.as_fields, value, NULL);

@@ -67,9 +67,9 @@ def configure(**options: Any) -> None:
 
 
 def stats() -> dict[str, Any]:
-    """Counts of `compiles`, `disk_hits`, `memory_hits`, `stores` and `cache_faults`.
+    """Counts of `compiles`, `disk_hits`, `memory_hits`, `stores` and `cache_problems`.
 
-    `compile_seconds` is the time spent compiling, and `cache_fault` the latest reason for which a
+    `compile_seconds` is the time spent compiling, and `cache_problem` the latest reason for which a
     cache was passed over.
     """
     return _core.library_stats(current())

@@ -84,7 +84,9 @@ def _present(results: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 _REDUCE_BY_KEY = Algorithm(
-    "reduce_by_key", arguments=("init",), outputs=("output", "output_keys", "lengths", "count")
+    "reduce_by_key",
+    arguments=("init",),
+    outputs=("output", "output_keys", "output_lengths", "output_count"),
 )
 
 
@@ -98,8 +100,8 @@ def reduce_by_key(
     finish: Function | None = None,
     out: Any = None,
     output_keys: Any = None,
-    lengths: Any = None,
-    count: Any = None,
+    output_lengths: Any = None,
+    output_count: Any = None,
     dtype: Any = None,
     accumulator: Any = None,
     options: Options = None,
@@ -107,9 +109,9 @@ def reduce_by_key(
 ) -> tuple[Any, ...]:
     """Fold the items of each run of equal keys. Returns (out, output_keys, [lengths,] count).
 
-    equal        whether the neighbouring keys `a` and `b` belong to one run
-    lengths      an output for the runs' lengths, or its type
-    count        a device array of one item, for the number of runs
+    equal            whether the neighbouring keys `a` and `b` belong to one run
+    output_lengths   an output for the runs' lengths, or its type
+    output_count     a device array of one item, for the number of runs
 
     Outputs that are not given are as long as `x`, and only the first `count` items are written.
     """
@@ -123,8 +125,8 @@ def reduce_by_key(
             equal=equal,
             output=out if dtype is None else _output(out, dtype),
             output_keys=output_keys,
-            lengths=lengths,
-            count=count,
+            output_lengths=output_lengths,
+            output_count=output_count,
             init=init,
             finish=finish,
             accumulator=accumulator,
@@ -133,7 +135,7 @@ def reduce_by_key(
     )
 
 
-_SELECT = Algorithm("select", outputs=("output", "count"))
+_SELECT = Algorithm("select", outputs=("output", "output_count"))
 
 
 def select(
@@ -142,15 +144,15 @@ def select(
     *,
     flags: Any = None,
     out: Any = None,
-    count: Any = None,
+    output_count: Any = None,
     dtype: Any = None,
     options: Options = None,
     stream: Any = None,
 ) -> Any:
     """Keep, in order, the items that pass. Returns (out, count); `out` may be `x`.
 
-    flags        are tested in place of the items; with no predicate, they pass if they are not 0
-    count        a device array of one item, for the number kept
+    flags          are tested in place of the items; with no predicate, they pass if they are not 0
+    output_count   a device array of one item, for the number kept
 
     An `out` that is not given is as long as `x`, and only the first `count` items are written.
     """
@@ -161,12 +163,14 @@ def select(
         predicate=predicate,
         flags=flags,
         output=out if dtype is None else _output(out, dtype),
-        count=count,
+        output_count=output_count,
         options=options,
     )
 
 
-_PARTITION = Algorithm("partition", outputs=("output", "second", "rejected", "count"))
+_PARTITION = Algorithm(
+    "partition", outputs=("output", "output_second", "output_rejected", "output_count")
+)
 
 
 def partition(
@@ -176,9 +180,9 @@ def partition(
     second_predicate: Function | None = None,
     flags: Any = None,
     out: Any = None,
-    second: Any = None,
-    rejected: Any = None,
-    count: Any = None,
+    output_second: Any = None,
+    output_rejected: Any = None,
+    output_count: Any = None,
     dtype: Any = None,
     options: Options = None,
     stream: Any = None,
@@ -196,15 +200,15 @@ def partition(
             second_predicate=second_predicate,
             flags=flags,
             output=out if dtype is None else _output(out, dtype),
-            second=second,
-            rejected=rejected,
-            count=count,
+            output_second=output_second,
+            output_rejected=output_rejected,
+            output_count=output_count,
             options=options,
         )
     )
 
 
-_UNIQUE = Algorithm("unique", outputs=("output", "output_keys", "count"))
+_UNIQUE = Algorithm("unique", outputs=("output", "output_keys", "output_count"))
 
 
 def unique(
@@ -214,7 +218,7 @@ def unique(
     equal: Function | None = None,
     out: Any = None,
     output_keys: Any = None,
-    count: Any = None,
+    output_count: Any = None,
     dtype: Any = None,
     options: Options = None,
     stream: Any = None,
@@ -233,7 +237,7 @@ def unique(
             equal=equal,
             output=out if dtype is None else _output(out, dtype),
             output_keys=output_keys,
-            count=count,
+            output_count=output_count,
             options=options,
         )
     )

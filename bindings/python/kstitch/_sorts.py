@@ -7,7 +7,7 @@ from ._core import run
 from ._kernels import Algorithm
 
 _BITS = ("begin_bit", "end_bit")
-_BOTH = ("output", "values_output")
+_BOTH = ("output", "output_values")
 _SORT = Algorithm("sort", arguments=_BITS, outputs=_BOTH)
 
 
@@ -21,14 +21,14 @@ def sort(
     begin_bit: int | None = None,
     end_bit: int | None = None,
     out: Any = None,
-    values_out: Any = None,
+    output_values: Any = None,
     dtype: Any = None,
     options: Options = None,
     stream: Any = None,
 ) -> Any:
     """Sort `x`, stably and with NaN last. Returns `out`, which may be `x`, or else a Buffer.
 
-    values              moved with the items, to `values_out`; then both results are returned
+    values              moved with the items, to `output_values`; then both results are returned
     key                 a function of the item `x` that gives what to sort by, of its type `to`
     less                a function that says whether the key `a` comes before `b`
     begin_bit, end_bit  sort integer keys by these bits alone
@@ -44,7 +44,7 @@ def sort(
         begin_bit=begin_bit,
         end_bit=end_bit,
         output=out if dtype is None else _output(out, dtype),
-        values_output=values_out,
+        output_values=output_values,
         options=options,
     )
     return both[0] if values is None else both
@@ -97,7 +97,7 @@ def segmented_sort(
     less: Function | None = None,
     descending: bool = False,
     out: Any = None,
-    values_out: Any = None,
+    output_values: Any = None,
     dtype: Any = None,
     options: Options = None,
     stream: Any = None,
@@ -122,7 +122,7 @@ def segmented_sort(
         less=less,
         descending=descending,
         output=out if dtype is None else _output(out, dtype),
-        values_output=values_out,
+        output_values=output_values,
         options=options,
     )
     return both[0] if values is None else both
