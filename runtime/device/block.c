@@ -3,63 +3,17 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "device/pool.h"
 #include "device/stream.h"
-
-/* The pool keeps up to this part of the device's memory for reuse. With the driver's default it
- * would give all back at every synchronisation, and take milliseconds to map it again. */
-enum { POOL_KEEPS_ONE_IN = 8 };
-
-static int open_pool(kst_context *context, kst_cu_pool *pool) {
-  *pool = context->pool;
-  if (*pool) return 0;
-  const kst_driver *driver = context->driver;
-  kst_cu_pool_properties properties = {.allocation_type = KST_CU_MEM_ALLOCATION_TYPE_PINNED,
-                                       .location_type = KST_CU_MEM_LOCATION_TYPE_DEVICE,
-                                       .device = context->device_id};
-  size_t unused = 0, total = 0;
-  kst_cu_pool made = NULL;
-  int result = driver->cuMemGetInfo(&unused, &total);
-  if (!result) result = driver->cuMemPoolCreate(&made, &properties);
-  if (result) return result;
-  uint64_t threshold = total / POOL_KEEPS_ONE_IN;
-  result = driver->cuMemPoolSetAttribute(made, KST_CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold);
-  if (!result && atomic_compare_exchange_strong(&context->pool, pool, made))
-    *pool = made;
-  else
-    driver->cuMemPoolDestroy(made);
-  return result;
-}
-
-/* A pool belongs to the device, and so outlives the context. */
-void kst_pool_destroy(kst_context *context, kst_cu_pool pool) {
-  kst_scope scope;
-  int result = kst_scope_enter(&scope, context);
-  if (result != KST_CUDA_ERROR_NOT_INITIALIZED) {
-    kst_scope_relax(&scope);
-    context->driver->cuMemPoolDestroy(pool);
-  }
-  kst_scope_leave(&scope);
-}
-
-/* A pool would first take all the device's memory, which is slow and starves others, and then fail.
- */
-static bool exceeds_device(const kst_driver *driver, uint64_t bytes) {
-  size_t unused = 0, total = 0;
-  return bytes > 1 << 30 && !driver->cuMemGetInfo(&unused, &total) && bytes > total;
-}
 
 static int take(kst_block *block, uint64_t alignment, kst_cu_stream stream) {
   const kst_driver *driver = block->context->driver;
   const kst_allocator *allocator = &block->resource->allocator;
-  kst_cu_pool pool = NULL;
   void *data = NULL;
   int result = 0;
   switch (block->resource->kind) {
   case KST_FROM_POOL:
-    if (exceeds_device(driver, block->bytes)) return KST_CUDA_ERROR_OUT_OF_MEMORY;
-    result = open_pool(block->context, &pool);
-    return result ? result
-                  : driver->cuMemAllocFromPoolAsync(&block->address, block->bytes, pool, stream);
+    return kst_pool_allocate(block->context, block->bytes, stream, &block->address);
   case KST_FROM_DEVICE: return driver->cuMemAlloc(&block->address, block->bytes);
   case KST_FROM_MANAGED:
     return driver->cuMemAllocManaged(&block->address, block->bytes, KST_CU_MEM_ATTACH_GLOBAL);
@@ -76,7 +30,9 @@ static int take(kst_block *block, uint64_t alignment, kst_cu_stream stream) {
   return result;
 }
 
-static void forget(kst_block *block) {
+static void forget(kst_block *block, bool gone) {
+  if (block->resource->kind == KST_FROM_POOL)
+    kst_pool_note_release(block->context, block->bytes, gone);
   kst_resource_free(block->resource);
   free(block);
 }
@@ -109,7 +65,7 @@ static void release_now(kst_block *block, bool gone) {
       (result == KST_CUDA_ERROR_INVALID_CONTEXT || result == KST_CUDA_ERROR_CONTEXT_IS_DESTROYED))
     push(&stranded, block);
   else
-    forget(block);
+    forget(block, gone);
 }
 
 static void release_stranded(const kst_driver *driver) {
@@ -178,7 +134,7 @@ bool kst_block_release(kst_visit *visit, kst_block *block) {
   else if (ordered)
     ordered = visit->scope.driver->cuMemFreeAsync(block->address, stream) == 0;
   if (ordered)
-    forget(block);
+    forget(block, false);
   else
     kst_block_discard(block);
   return ordered;

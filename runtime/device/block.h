@@ -43,6 +43,4 @@ int kst_capture_adopt(kst_visit *visit, void *object, void (*end)(void *));
 /* Waits for the context, and gives back all memory that nothing uses. Returns a CUresult. */
 int kst_blocks_trim(kst_visit *visit);
 
-void kst_pool_destroy(kst_context *context, kst_cu_pool pool);
-
 #endif

@@ -6,6 +6,7 @@
 
 #include "device/block.h"
 #include "device/module.h"
+#include "device/pool.h"
 #include "simulator/simulator.h"
 
 enum {

@@ -37,6 +37,7 @@ typedef struct kst_context {
   _Atomic(struct kst_block *) kept;      /* for graphs, where the driver cannot say when they end */
   _Atomic(kst_loan *) ended_loans;
   _Atomic(kst_cu_pool) pool;
+  _Atomic uint64_t pool_in_use, device_bytes; /* the second is known once there is a pool */
 
   /* Under kst_contexts_lock. */
   struct kst_context *next;

@@ -129,6 +129,32 @@ static void spare_buffers_are_bounded_and_given_back(void **state) {
   assert_int_equal(stream->spares.bytes, 0);
 }
 
+static uint64_t threshold;
+
+static int note_threshold(kst_cu_pool pool, int attribute, void *value) {
+  (void)pool, (void)attribute;
+  threshold = *(uint64_t *)value;
+  return 0;
+}
+
+static void memory_in_use_leaves_the_pool_its_room_for_reuse(void **state) {
+  (void)state;
+  kst_stream *stream =
+      make_stream_with(test_library, (kst_stream_options){.cuda_context = make_context()});
+  const kst_driver *real = stream->context->driver;
+  kst_driver table = *real;
+  table.cuMemPoolSetAttribute = note_threshold;
+  stream->context->driver = &table;
+  kst_buffer *buffer = NULL;
+  kst_status status = try_buffer(stream, NULL, 20 << 20, &buffer);
+  uint64_t while_used = threshold;
+  kst_buffer_free(buffer);
+  stream->context->driver = real;
+  assert_ok(status);
+  assert_int_equal(while_used - threshold, 80 << 20);
+  assert_int_equal(threshold, stream->context->device_bytes / 8);
+}
+
 /* Hands out host memory, and notes what it is asked. */
 typedef struct ledger {
   size_t shift;
@@ -304,6 +330,7 @@ int main(void) {
       device_test(sizes_at_both_extremes_are_handled),
       device_test(a_freed_buffer_is_reused_only_in_its_streams_order),
       device_test(spare_buffers_are_bounded_and_given_back),
+      device_test(memory_in_use_leaves_the_pool_its_room_for_reuse),
       device_test(an_allocator_gets_its_memory_back_and_is_finished_last),
       device_test(an_allocators_faults_are_named),
       device_test(a_moved_buffer_is_freed_on_its_new_stream),
