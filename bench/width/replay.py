@@ -80,9 +80,10 @@ class Case:
             "unique": lambda: torch.unique_consecutive(x),
             "lower_bound": lambda: torch.searchsorted(x, given["values"]),
             "upper_bound": lambda: torch.searchsorted(x, given["values"], right=True),
-            "sort": lambda: torch.sort(x, stable=True, descending="less" in given),
             "argsort": lambda: torch.argsort(x, stable=True),
         }
+        if "less" not in given:  # it takes no comparator
+            calls["sort"] = lambda: torch.sort(x, stable=True)
         # Its counts of bytes and its running extremes take seconds for a large input.
         if x.element_size() > 2 or len(x) < 1e7:
             calls["histogram"] = lambda: torch.histc(x, given["bins"], given["low"], given["high"])
