@@ -143,25 +143,31 @@ struct holds : answer<!kind<P>::digits ||
 template <class P, class T>
 struct holds<const P &, T> : holds<P, T> {};
 
-// Whether To would cut a value of From, beyond rounding a float. Unless it must be Exact, an
-// integer may wrap or round, as in NumPy: `x + 1` is an int even for a byte.
-template <class To, class From, bool Exact>
-struct cuts
-    : answer<!holds<To, From>::value &&
-             (kind<From>::real_float ? !kind<To>::exponents
-                                     : kind<From>::integer && (Exact || same<To, bool>::value))> {};
+// A uint64 from 2^63 up is past any input, not before it.
+template <class T>
+KST_DEVICE int64 as_position(T x) {
+  return kind<T>::digits > 63 ? lesser<uint64>(x, ~0UL >> 1) : (int64)x;
+}
 
-// Its symbol tells the host, in kst_glue_check_results.
+// Whether To would cut a value of From. An integer of up to Spared digits may wrap or round, as in
+// NumPy: `x + 1` is an int even for a byte. A float may be rounded, unless Spared is negative.
+template <class To, class From, int Spared>
+struct cuts : answer<!holds<To, From>::value &&
+                     (kind<From>::integer
+                          ? kind<From>::digits > Spared || same<To, bool>::value
+                          : kind<From>::exponents && (!kind<To>::exponents || Spared < 0))> {};
+
+// Its symbol tells the host, in kst_refuse_cut_results.
 template <int Function>
 __device__ char cut_result;
 
 // Converts the value of a function, which for an expression may also be a list in braces.
-template <class To, int Function, bool Exact>
+template <class To, int Function, int Spared>
 struct to {
   static KST_DEVICE void mark(answer<false>) {}
   template <bool Cut>
   static KST_DEVICE void mark(answer<Cut>) {
-    keep_symbol(&cut_result < Cut ? Function : 0 >);
+    keep_symbol(&cut_result<(Cut ? Function : 0)>);
   }
   static KST_DEVICE answer<true> converts(const To &);
   static KST_DEVICE answer<false> converts(...);
@@ -169,9 +175,13 @@ struct to {
   static KST_DEVICE To from(const To &x) { return x; }
   template <class From>
   static KST_DEVICE To from(const From &x) {
-    static_assert((kind<To>::digits && kind<From>::digits) || decltype(converts(x))::value,
-                  "a function's value does not convert to its result type; give that type as 'to'");
-    mark(answer < Function >= 0 && cuts<To, From, Exact>::value > ());
+    constexpr bool numbers = kind<To>::digits && kind<From>::digits;
+    static_assert(numbers ? !kind<From>::complex || kind<To>::complex || same<To, bool>::value
+                          : decltype(converts(x))::value,
+                  "a function's value does not convert to its result type; state the type that you "
+                  "want as 'to'");
+    constexpr bool cut = Function >= 0 && cuts<To, From, Spared>::value;
+    mark(answer<cut>());
     return convert<To>(x);
   }
 };

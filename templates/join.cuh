@@ -1,48 +1,14 @@
 // Joining the pieces of a segment that is cut between warps. No warp waits for another's work: each
 // hands its piece in, and the last to come folds them, always in the same order.
-#include "warp.cuh"
+#include "tagged.cuh"
 
 namespace kst {
-
-// Each word of a value travels with the launch's epoch beside it, among the counters. That needs no
-// fence, and a fence on each side would be a fifth of a small reduction's time.
-template <class T>
-KST_DEVICE void send(uint64 tagged, unsigned index, unsigned epoch, const T &value) {
-  words<T> both;
-  both.word[both.count - 1] = 0;
-  both.value = value;
-  uint64 *to = (uint64 *)tagged + (uint64)index * both.count;
-  KST_EACH(w, both.count) store_relaxed(to + w, (uint64)epoch << 32 | both.word[w]);
-}
-
-// Waits for it, so the sender must be one that never waits for the caller.
-template <class T>
-KST_DEVICE T receive(uint64 tagged, unsigned index, unsigned epoch) {
-  words<T> both;
-  const uint64 *from = (uint64 *)tagged + (uint64)index * both.count;
-#pragma unroll 1
-  for (;; pause()) {
-    bool sent = true;
-    KST_EACH(w, both.count) {
-      uint64 word = load_relaxed(from + w);
-      sent &= word >> 32 == epoch;
-      both.word[w] = (unsigned)word;
-    }
-    if (sent) return both.value;
-  }
-}
-
-// The first arrival of a launch lifts a counter to the launch's epoch, whatever earlier runs left.
-KST_DEVICE unsigned long long *arrive_at(uint64 counters, unsigned index, unsigned epoch) {
-  auto counter = (unsigned long long *)counters + index;
-  atomicMax(counter, (unsigned long long)epoch << 32);
-  return counter;
-}
 
 // Counts one arrival among `expected`, and tells the last that all the others' writes are visible.
 KST_DEVICE bool arrives_last(uint64 counters, unsigned index, unsigned epoch, unsigned expected) {
   fence();
-  bool last = (unsigned)atomicAdd(arrive_at(counters, index, epoch), 1ULL) == expected - 1;
+  bool last =
+      (unsigned)atomicAdd(lift_to_epoch((tagged *)counters + index, epoch), 1ULL) == expected - 1;
   if (last) fence();
   return last;
 }
@@ -87,7 +53,7 @@ struct junction {
   // count would then let the last read a partial that nobody wrote.
   KST_DEVICE bool is_last(uint64 counters, unsigned index, unsigned epoch) const {
     unsigned bit = 1u << (own - low), all = lanes_through(high - low);
-    unsigned before = atomicOr(arrive_at(counters, index, epoch), (unsigned long long)bit);
+    unsigned before = atomicOr(lift_to_epoch((tagged *)counters + index, epoch), (tagged)bit);
     return (before & all) == all - bit;
   }
 };
@@ -113,12 +79,12 @@ KST_DEVICE maybe<T> join(const Parameters &p, const slots &s, unsigned share, un
   bool whole = climb<32>(p.shares, share, first, last, [&](const junction &at) {
     bool mine = false;
     if (lane_index() == 0) {
-      send(p.partials, at.partial(at.own), p.epoch, piece);
+      send_tagged(p.partials, at.partial(at.own), p.epoch, piece);
       mine = at.is_last(p.counters, at.counter(), p.epoch);
     }
     if (!ballot(mine)) return false;
     unsigned node = at.low + lane_index();
-    if (node <= at.high) piece = receive<T>(p.partials, at.partial(node), p.epoch);
+    if (node <= at.high) piece = receive_tagged<T>(p.partials, at.partial(node), p.epoch);
     piece = shuffle(warp_scan<Op>(s, piece, ballot(node > at.high)), at.high - at.low);
     return true;
   });

@@ -32,7 +32,7 @@ KST_DEVICE void lay_rows(const kst_segmented_reduce_parameters &p, const slots &
     int64 offsets[Items], mine = 0;
     bool outside = false;
     KST_EACH(k, Items) {
-      const int64 first = begins[k], last = ends[k];
+      const int64 first = as_position(begins[k]), last = as_position(ends[k]);
       if (live >> k & 1 && first < last) {
         if (first < 0 || last > p.input_count)
           outside = true;

@@ -1,17 +1,9 @@
 // A single pass over the items. Each warp reads its span, stages what it will write, and sums it
 // up; learns the fold of all earlier spans' summaries; and then writes.
 #include "look_back.h"
-#include "warp.cuh"
+#include "tagged.cuh"
 
 namespace kst {
-
-// A word that blocks share has its launch's epoch in the high half. So it needs no clearing, and
-// its low half needs no fence.
-using tagged = unsigned long long;
-
-KST_DEVICE void lift_to_epoch(tagged *word, unsigned epoch) {
-  atomicMax(word, (tagged)epoch << 32);
-}
 
 // Tiles go to blocks in the order in which those start, so a block waits only for ones that run.
 KST_DEVICE unsigned take_tile(const kst_pass &p) {

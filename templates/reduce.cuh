@@ -1,7 +1,7 @@
 // reduce. Each warp folds tiles, each block folds its warps, and the last block folds the blocks.
 #include "fold.cuh"
-#include "join.cuh"
 #include "reduce.h"
+#include "tagged.cuh"
 
 namespace kst {
 
@@ -38,7 +38,7 @@ KST_DEVICE void reduce(const kst_reduce_parameters &p, const slots &s) {
                                     lane_index() < warps && block.present[lane_index() % warps]});
       if (lane_index() == 0 && whole)
         Spec::output::write(s, 0, conclusion<Spec>(s).of(s, total.value, 0, 0, p.count));
-      if (lane_index() == 0 && !whole) send(p.counters, block_index(), p.epoch, total.value);
+      if (lane_index() == 0 && !whole) send_tagged(p.counters, block_index(), p.epoch, total.value);
     }
     // Only the last block waits, and for blocks that never do, so all of them get to run.
     if (whole || block_index() + 1 < block_count()) return;
@@ -48,7 +48,7 @@ KST_DEVICE void reduce(const kst_reduce_parameters &p, const slots &s) {
 #pragma unroll 1
     for (unsigned i = each * thread_index(); i < lesser(each * (thread_index() + 1), block_count());
          i++)
-      absorb<op>(s, total, receive<T>(p.counters, i, p.epoch));
+      absorb<op>(s, total, receive_tagged<T>(p.counters, i, p.epoch));
   }
 }
 

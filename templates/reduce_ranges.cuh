@@ -123,8 +123,8 @@ struct range {
                    unsigned group_end, unsigned spent_at) {
     unsigned i = base + lane_index();
     if (i < group_end) {
-      int64 end = Spec::end::read(s, i);
-      begin = Spec::begin::read(s, i);
+      int64 end = as_position(Spec::end::read(s, i));
+      begin = as_position(Spec::begin::read(s, i));
       if (end > begin && (begin < 0 || end > p.input_count))
         report(s, KST_FAULT_OFFSETS_OUTSIDE);
       else if (end > begin)

@@ -12,7 +12,7 @@ KST_DEVICE void rank_segments(const kst_sort_parameters &p, const slots &s) {
   const segments_of<Spec> segments{p, s};
   const int at = warp_index<Threads>();
   const kst_range own = segments.around(lesser<int64>(at, p.count - 1));
-  place_by_rank<Spec, Threads>(p, s, at, (int)own.begin, (int)own.end);
+  if (!p.checking) place_by_rank<Spec, Threads>(p, s, at, (int)own.begin, (int)own.end);
   segments.template check<Threads>();
 }
 

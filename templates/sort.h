@@ -64,8 +64,10 @@ typedef struct kst_sort_parameters {
   unsigned long long *counters; /* the first holds the passes of the longest segment */
 
   /* Segments. */
-  int64_t offset_count, length; /* with begin and end, the count is of segments */
-  uint32_t cutting;             /* tasks that cut a pass */
+  int64_t offset_count, length;             /* with begin and end, the count is of segments */
+  uint32_t cutting;                         /* tasks that cut a pass */
+  uint32_t checking;                        /* whether this launch only finds the verdict */
+  unsigned long long *verdict, bad_verdict; /* a counter, or NULL, and its value if they are bad */
   kst_window *windows;
   kst_range *holders; /* each window's segment, or zeros */
   uint32_t *links;    /* a bit for each item whose segment goes on, and ends in the same window */

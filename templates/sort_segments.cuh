@@ -24,11 +24,27 @@ KST_DEVICE unsigned bits_between(int64 begin, int64 end) {
   return (unsigned)(~0UL << clamp<int64>(begin, 0, 32) & ~(~0UL << clamp<int64>(end, 0, 32)));
 }
 
-// Offsets, or a fixed length if there are none. Items outside all segments are copied.
-template <class Offsets>
-struct segment_offsets {
+// Bad segments can give two items one place. Where that would lose an item, because the sort is in
+// place, they are checked beforehand, and if they are bad the sort sees none.
+struct segment_source {
   const kst_sort_parameters &p;
   const slots &s;
+  int64 given_count; // of offsets, or of begins
+
+  KST_DEVICE segment_source(const kst_sort_parameters &parameters, const slots &run)
+      : p(parameters), s(run), given_count(p.offset_count) {
+    if (p.verdict && !p.checking && *p.verdict == p.bad_verdict) given_count = 0;
+  }
+  KST_DEVICE void fault(kst_fault kind) const {
+    report(s, kind);
+    if (p.checking) store_relaxed(p.verdict, p.bad_verdict);
+  }
+};
+
+// Offsets, or a fixed length if there are none. Items outside all segments are copied.
+template <class Offsets>
+struct segment_offsets : segment_source {
+  using segment_source::segment_source;
 
   template <class Given>
   KST_DEVICE int64 read(int64 i, Given *) const {
@@ -55,7 +71,7 @@ struct segment_offsets {
 
   // The segment that offset i ends, cut to hold `least`, or else just that.
   KST_DEVICE kst_range ended_by(int64 i, kst_range least) const {
-    if (i <= 0 || i >= p.offset_count) return least;
+    if (i <= 0 || i >= given_count) return least;
     return {clamp<int64>(at(i - 1), 0, least.begin), clamp(at(i), least.end, p.count)};
   }
 
@@ -64,31 +80,31 @@ struct segment_offsets {
     if (!given<Offsets>::value) return;
     bool outside = false, decreases = false;
 #pragma unroll 2
-    for (int64 i = (int64)block_index() * Threads + thread_index(); i < p.offset_count;
+    for (int64 i = (int64)block_index() * Threads + thread_index(); i < given_count;
          i += (int64)block_count() * Threads) {
       const int64 offset = read(i);
       outside |= (uint64)offset > (uint64)p.total;
       decreases |= offset < read(greater<int64>(i - 1, 0));
     }
     if (outside || decreases)
-      report(s, outside ? KST_FAULT_OFFSETS_OUTSIDE : KST_FAULT_OFFSETS_DECREASE);
+      fault(outside ? KST_FAULT_OFFSETS_OUTSIDE : KST_FAULT_OFFSETS_DECREASE);
   }
 
   KST_DEVICE kst_window window(int64, int64 position) const {
-    const int64 i = first_above<1>(position - 1, 0, p.offset_count);
+    const int64 i = first_above<1>(position - 1, 0, given_count);
     const kst_range held = ended_by(position ? i : 0, {position, position});
     return {i, held.begin, held.end};
   }
 
   KST_DEVICE kst_range around(int64 position) const {
-    return ended_by(first_above<32>(position, 0, p.offset_count), {position, position + 1});
+    return ended_by(first_above<32>(position, 0, given_count), {position, position + 1});
   }
 
   // The offsets in the block's window mark where links break. Where nearly all are of empty
   // segments, it is quicker to search from each item.
   template <int Threads, int Items>
   KST_DEVICE unsigned links(unsigned *marks, const tile_span &span) const {
-    if (!p.offset_count) return 0;
+    if (!given_count) return 0;
     const int64 low = span.offsets.begin, high = span.offsets.end;
     const int count = span.count, thread = thread_index();
     const int64 origin = span.origin;
@@ -105,9 +121,9 @@ struct segment_offsets {
     else
       each_below<Threads, 1>((int)greater<int64>(high - low, 0), [&](int i) { mark(low + i); });
     sync_block();
-    if (low > 0 && high < p.offset_count) return ~marks[thread];
+    if (low > 0 && high < given_count) return ~marks[thread];
     const kst_range all = {clamp<int64>(at(0), 0, p.count),
-                           clamp<int64>(at(p.offset_count - 1), 0, p.count)};
+                           clamp<int64>(at(given_count - 1), 0, p.count)};
     const int64 first = origin + thread * Items;
     return ~marks[thread] & bits_between(all.begin - first, all.end - first);
   }
@@ -116,12 +132,11 @@ struct segment_offsets {
 // Begin and end, in any order. They are first laid out by position: a segment that reaches the end
 // of its window signs as the holder of those that follow, and any other sets its links.
 template <class Begin, class End>
-struct segment_ranges {
-  const kst_sort_parameters &p;
-  const slots &s;
+struct segment_ranges : segment_source {
+  using segment_source::segment_source;
 
   KST_DEVICE kst_range read(int64 i) const {
-    return {(int64)Begin::read(s, i), (int64)End::read(s, i)};
+    return {as_position(Begin::read(s, i)), as_position(End::read(s, i))};
   }
   KST_DEVICE kst_range in_piece(kst_range range) const {
     return {clamp(range.begin, p.base, p.base + p.count) - p.base,
@@ -141,12 +156,12 @@ struct segment_ranges {
     constexpr int batch = 4;
     const int64 threads = (int64)block_count() * Threads;
 #pragma unroll 1
-    for (int64 i = (int64)block_index() * Threads + thread_index(); i < p.offset_count;
+    for (int64 i = (int64)block_index() * Threads + thread_index(); i < given_count;
          i += batch * threads) {
       kst_range range[batch] = {};
-      KST_EACH(k, batch) if (i + k * threads < p.offset_count) range[k] = read(i + k * threads);
+      KST_EACH(k, batch) if (i + k * threads < given_count) range[k] = read(i + k * threads);
       KST_EACH(k, batch) if (range[k].begin < range[k].end) {
-        if (range[k].begin < 0 || range[k].end > p.total) report(s, KST_FAULT_OFFSETS_OUTSIDE);
+        if (range[k].begin < 0 || range[k].end > p.total) fault(KST_FAULT_OFFSETS_OUTSIDE);
         const kst_range own = in_piece(range[k]);
         if (own.end - own.begin > 1) visit(own, (int64)((uint64)own.begin / (uint64)p.tile));
       }
@@ -180,7 +195,7 @@ struct segment_ranges {
                                            : own.begin != after.begin || own.end != after.end;
       if (clashes | (p.holders[window].end > own.begin) | is_linked(own.begin - 1) |
           is_linked(own.end - 1))
-        report(s, KST_FAULT_SEGMENTS_OVERLAP);
+        fault(KST_FAULT_SEGMENTS_OVERLAP);
     });
   }
 
@@ -198,12 +213,12 @@ struct segment_ranges {
       found = other, holds = true;
     };
 #pragma unroll 4
-    for (int i = lane_index(); i < (int)p.offset_count; i += 32) {
+    for (int i = lane_index(); i < (int)given_count; i += 32) {
       const kst_range range = read(i);
       if (range.begin <= at && at < range.end && range.begin + 1 < range.end) meet(range);
     }
     meet(shuffle(found, 31 - __clz(ballot(holds) | 1)));
-    if (clashes) report(s, KST_FAULT_SEGMENTS_OVERLAP);
+    if (clashes) fault(KST_FAULT_SEGMENTS_OVERLAP);
     return in_piece(found);
   }
 

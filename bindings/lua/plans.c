@@ -186,14 +186,15 @@ static int run(lua_State *L) {
   kst_error error;
   /* A collection can close any handle, so binding follows it. */
   for (int tries = 0;; tries++) {
-    if (results) kst_lua_collect(L, tries);
+    if (results || tries) kst_lua_collect(L, tries);
     bind(L, &self);
-    if (allocate_results(L, &self, results, &error) == KST_OK) break;
+    if (allocate_results(L, &self, results, &error) == KST_OK) {
+      if (kst_run(self.plan, self.stream, self.arguments, self.count + results, &error) == KST_OK)
+        return results;
+      if (strcmp(error.key, "scratch") != 0) kst_lua_raise(L, &error); /* it may have begun */
+    }
     if (tries || error.status != KST_NO_MEMORY) kst_lua_raise(L, &error);
   }
-  if (kst_run(self.plan, self.stream, self.arguments, self.count + results, &error) != KST_OK)
-    kst_lua_raise(L, &error);
-  return results;
 }
 
 void kst_lua_open_plans(lua_State *L) {

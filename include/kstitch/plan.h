@@ -25,7 +25,8 @@ KST_API void kst_plan_free(kst_plan *plan);
 KST_API const kst_spec *kst_plan_spec(const kst_plan *plan);
 
 /* Checks the arguments and queues the run, which a CUDA graph can capture. It does not wait, so the
- * arrays must live until the stream has passed it. Nothing is queued on KST_INVALID or KST_FAULT.
+ * arrays must live until the stream has passed it. Nothing is queued on KST_INVALID
+ * or KST_FAULT, or if the key at fault is "scratch".
  *
  * The stream supplies scratch memory, unless the argument "scratch" does: `count` bytes of device
  * memory, with any contents, that no other run uses meanwhile. */

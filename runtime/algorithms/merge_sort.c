@@ -97,6 +97,11 @@ static kst_status prepare(kst_call *call, kst_sort_parameters *parameters, bool 
                          parameters, error);
 }
 
+kst_status kst_merge_check_segments(kst_call *call, kst_sort_parameters *parameters,
+                                    kst_error *error) {
+  return prepare(call, parameters, false, error);
+}
+
 /* Chooses who cuts, and gives the blocks that cut a pass. A warp cuts sooner than a thread does,
  * but reads much more. */
 static uint64_t choose_teams(const kst_call *call, int kernel, kst_sort_parameters *parameters) {
@@ -158,8 +163,7 @@ kst_status kst_merge_pieces(kst_call *call, kst_sort_parameters *parameters, kst
 
 kst_sort_method kst_merge_method(const kst_call *call, kst_sort_parameters *parameters) {
   const kst_sorting *sorting = call->spec->form;
-  /* Merges that share a tile need a spare thread each, and whole segments need room to stick out.
-   */
+  /* Merges that share a tile need a spare thread each, and whole segments room to stick out. */
   const kst_kernel_tuning *kernel = &call->loaded->tuning.kernels[merging_kernel(call)];
   uint64_t spare = kst_max(kernel->threads / 32, KST_WAYS / 2);
   parameters->tile = (int64_t)((kernel->threads - spare) * kernel->items);

@@ -25,7 +25,7 @@ typedef struct form {
 static const kst_type *common_type(const kst_type *input, const kst_type *values) {
   if (input->kind != KST_TYPE_STRUCT && values->kind != KST_TYPE_STRUCT)
     return kst_type_promote(input, values);
-  return input->generated && values->kind == KST_TYPE_STRUCT ? values : input;
+  return kst_type_check_conversion(values, input, NULL, NULL) == KST_OK ? values : input;
 }
 
 static kst_status declare(kst_spec *spec, kst_node *root, kst_error *error) {

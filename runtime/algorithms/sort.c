@@ -130,12 +130,7 @@ static kst_status count_items(kst_call *call, uint64_t *count, kst_error *error)
   for (int i = 0; i < 2; i++)
     if (self->outputs[i]) KST_TRY(kst_call_output(call, self->outputs[i], *count, error));
   if (!self->positions || !self->outputs[1] || !*count) return KST_OK;
-  const kst_type *type = self->outputs[1]->type;
-  if (type->size == 8 || !((*count - 1) >> (8 * type->size - (type->kind == KST_TYPE_INT))))
-    return KST_OK;
-  return kst_fail_at(error, KST_INVALID, "output",
-                     "%s cannot hold the positions of %" PRIu64 " items; use a wider type",
-                     type->name, *count);
+  return kst_output_check_holds(self->outputs[1], *count - 1, error);
 }
 
 static kst_status count_offsets(kst_call *call, kst_sort_parameters *parameters, kst_error *error) {
@@ -172,8 +167,6 @@ static kst_status read_bits(const kst_call *call, kst_sort_parameters *parameter
 
 static kst_status sort_by_ranks(kst_call *call, kst_sort_parameters *parameters, kst_error *error) {
   const kst_sorting *self = call->spec->form;
-  KST_TRY(kst_sort_inputs(call, parameters, error));
-  if (call->extent) return KST_OK;
   return kst_sort_launch(call, self->radix ? "rank_all" : "rank_segments", 32 * parameters->count,
                          parameters, error);
 }
@@ -194,7 +187,8 @@ static kst_status run(kst_call *call, kst_error *error) {
       .count = (int64_t)count, .total = (int64_t)count, .key_mask = UINT64_MAX};
   if (self->segmented) KST_TRY(count_offsets(call, &parameters, error));
   if (self->radix) KST_TRY(read_bits(call, &parameters, error));
-  if (is_few(self, &parameters)) return sort_by_ranks(call, &parameters, error);
+  if (is_few(self, &parameters))
+    return kst_sort_in_one_step(call, &parameters, sort_by_ranks, error);
   kst_sort_method method =
       self->radix ? kst_radix_method(call, &parameters) : kst_merge_method(call, &parameters);
   return kst_sort_columns(call, &parameters, method, error);

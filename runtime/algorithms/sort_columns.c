@@ -221,6 +221,26 @@ static kst_needs place_columns(layout *self, uint64_t start) {
 /* What a caller's own scratch must hold does not depend on where the arrays lie. */
 static bool needs_worst_case(const kst_call *call) { return call->extent || call->scratch; }
 
+/* Takes one more counter, for the verdict on the segments. */
+static kst_status reserve(kst_call *call, kst_needs needs, kst_error *error) {
+  needs.counters += ((const kst_sorting *)call->spec->form)->segmented;
+  return kst_call_reserve(call, needs, error);
+}
+
+/* In place, the input is the only copy, so bad segments must be known before anything moves. */
+static kst_status check_beforehand(const layout *self, uint64_t counter, kst_sort_step *check,
+                                   kst_error *error) {
+  const kst_sorting *sorting = self->call->spec->form;
+  if ((!sorting->offsets && !sorting->begin) || !overwrites(self, false)) return KST_OK;
+  uint32_t epoch = 0;
+  KST_TRY(kst_visit_epoch(&self->call->visit, &epoch, error));
+  self->parameters->verdict = (unsigned long long *)self->call->visit.counters + counter;
+  self->parameters->bad_verdict = (unsigned long long)epoch << 32;
+  kst_sort_parameters checking = *self->parameters;
+  checking.checking = true;
+  return check(self->call, &checking, error);
+}
+
 kst_status kst_sort_columns(kst_call *call, kst_sort_parameters *parameters, kst_sort_method method,
                             kst_error *error) {
   const kst_sorting *sorting = call->spec->form;
@@ -241,33 +261,39 @@ kst_status kst_sort_columns(kst_call *call, kst_sort_parameters *parameters, kst
     needs = (kst_needs){kst_max(needs.scratch_bytes, own.scratch_bytes),
                         kst_max(needs.counters, own.counters)};
   }
-  KST_TRY(kst_call_reserve(call, needs, error));
+  KST_TRY(reserve(call, needs, error));
   if (call->extent) return KST_OK;
   self.tangled = tangled;
   place_columns(&self, call->visit.scratch);
+  KST_TRY(check_beforehand(&self, needs.counters, kst_merge_check_segments, error));
   if (self.unit) return sort_in_pieces(&self, error);
   KST_TRY(copy(call, parameters, self.staged, error));
   KST_TRY(method.sort(call, parameters, error));
   return copy(call, parameters, self.delivered, error);
 }
 
-kst_status kst_sort_inputs(kst_call *call, kst_sort_parameters *parameters, kst_error *error) {
-  const kst_sorting *sorting = call->spec->form;
+/* Gives each column a source that no output overwrites, in scratch from `start` if need be. */
+static uint64_t place_sources(layout *self, bool in_place, uint64_t start) {
+  const kst_sorting *sorting = self->call->spec->form;
+  self->scratch = start;
+  for (int column = 0; column < 2 && sorting->inputs[column]; column++) {
+    kst_column *from = &self->parameters->from[column];
+    if (!in_place && as_column(self->call, sorting->inputs[column], from)) continue;
+    *from = take_scratch(self, column, self->parameters->count);
+    self->staged |= column ? KST_STAGE_VALUES : KST_STAGE_ITEMS;
+  }
+  return self->scratch - start;
+}
+
+kst_status kst_sort_in_one_step(kst_call *call, kst_sort_parameters *parameters,
+                                kst_sort_step *step, kst_error *error) {
   layout self = {call, parameters};
   bool in_place = needs_worst_case(call) || overwrites(&self, false);
   parameters->from[1].mask = UINT32_MAX;
-  unsigned staged = 0;
-  /* Once for the size, and once for the addresses. */
-  for (int reserved = 0; reserved < 2; reserved++) {
-    self.scratch = reserved ? call->visit.scratch : 0;
-    for (int column = 0; column < 2 && sorting->inputs[column]; column++) {
-      if (!in_place && as_column(call, sorting->inputs[column], &parameters->from[column]))
-        continue;
-      parameters->from[column] = take_scratch(&self, column, parameters->count);
-      staged |= column ? KST_STAGE_VALUES : KST_STAGE_ITEMS;
-    }
-    if (!reserved) KST_TRY(kst_call_reserve(call, (kst_needs){self.scratch}, error));
-    if (call->extent) return KST_OK;
-  }
-  return copy(call, parameters, staged, error);
+  KST_TRY(reserve(call, (kst_needs){place_sources(&self, in_place, 0)}, error));
+  if (call->extent) return KST_OK;
+  place_sources(&self, in_place, call->visit.scratch);
+  KST_TRY(check_beforehand(&self, 0, step, error));
+  KST_TRY(copy(call, parameters, self.staged, error));
+  return step(call, parameters, error);
 }

@@ -20,9 +20,11 @@ typedef struct kst_sorting {
   const kst_slot *length, *segments, *begin_bit, *end_bit;
 } kst_sorting;
 
+typedef kst_status kst_sort_step(kst_call *call, kst_sort_parameters *parameters, kst_error *error);
+
 /* How one method sorts the columns of a call, or of a piece of it, from `from` to side 0. */
 typedef struct kst_sort_method {
-  kst_status (*sort)(kst_call *call, kst_sort_parameters *parameters, kst_error *error);
+  kst_sort_step *sort;
   kst_needs needs; /* at the start of scratch */
   bool both;       /* sides are used */
   int start; /* the only side on which the first pass may find the items, or KST_EITHER_SIDE */
@@ -33,9 +35,9 @@ enum { KST_EITHER_SIDE = -1 };
 kst_status kst_sort_columns(kst_call *call, kst_sort_parameters *parameters, kst_sort_method method,
                             kst_error *error);
 
-/* For a sort that needs no sides: reserves scratch, and gives each column a source that no output
- * overwrites. After it, a call that only measures must return. */
-kst_status kst_sort_inputs(kst_call *call, kst_sort_parameters *parameters, kst_error *error);
+/* For a sort that needs no sides, since `step` goes straight from the sources to the outputs. */
+kst_status kst_sort_in_one_step(kst_call *call, kst_sort_parameters *parameters,
+                                kst_sort_step *step, kst_error *error);
 
 /* Which kernels a sort has depends on its spec, so they go by name. */
 static inline int kst_sort_kernel(const kst_call *call, const char *name) {
@@ -64,6 +66,9 @@ kst_sort_method kst_merge_method(const kst_call *call, kst_sort_parameters *para
 
 /* Chooses the tile likewise, and gives what kst_merge_pieces needs. */
 kst_needs kst_merge_needs(const kst_call *call, kst_sort_parameters *parameters);
+
+/* Only looks for bad segments, with the tables of either method above. */
+kst_sort_step kst_merge_check_segments;
 
 /* Merges KST_WAYS sorted pieces on side 0 into the outputs. The first has `run_tiles` tiles, and
  * each other half as many as the one before. */

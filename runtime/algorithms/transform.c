@@ -115,7 +115,7 @@ static kst_status run(kst_call *call, kst_error *error) {
   uint64_t count = 0;
   KST_TRY(kst_call_count(call, self->input, &count, error));
   /* An input with no end fills the output. */
-  if (count == KST_UNBOUNDED && self->output && !call->extent)
+  if (count == KST_UNBOUNDED && self->output)
     KST_TRY(kst_call_count(call, self->output, &count, error));
   if (count == KST_UNBOUNDED) KST_TRY(kst_call_length(call, self->input, &count, error));
   if (self->output) KST_TRY(kst_call_output(call, self->output, count, error));

@@ -1,9 +1,9 @@
 #include "compile/glue.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "compile/cut_results.h"
 #include "spec/iterator.h"
 
 /* Names are qualified, so that no name of the user's can hide them. */
@@ -103,8 +103,7 @@ static kst_status write_snippet(const kst_spec *spec, const kst_function *functi
   kst_text_add(out, "};\n");
   if (signature->result)
     kst_text_format(out, "using kst_result = ::kst::to<kst_out, %d, %d>;\n",
-                    function->open_result ? function->id : -1,
-                    function->exact_result || function->form == KST_SOURCE);
+                    function->open_result ? function->id : -1, kst_spared_digits(spec, function));
   if (shares_state(function)) write_state(spec, function, "__shared__ ", ";\n", out);
   if (function->form == KST_LTOIR) write_ltoir_declarations(function, out);
   if (function->form == KST_EXPRESSION) KST_TRY(write_expression(spec, function, out, error));
@@ -121,12 +120,15 @@ static void write_state_copy(const kst_function *function, kst_text *out) {
 
 static void write_untyped_call(const kst_function *function, kst_text *out) {
   const kst_signature *signature = &function->signature;
-  if (signature->result) kst_text_add(out, "    result out;\n");
+  const kst_type *written = function->writes ? function->writes : signature->result;
+  if (written) kst_text_format(out, "    " TYPE " out;\n", TYPE_OF(written));
   kst_text_format(out, "    " SNIPPET "%s(%s", function->id, function->entries[KST_CALL],
                   function->state.field_count ? "&state, " : "");
   for (int i = 0; signature->operands[i].name; i++)
     kst_text_format(out, "%s&" OPERAND "%s", i ? ", " : "", signature->operands[i].name);
-  kst_text_add(out, signature->result ? ", &out);\n    return out;\n" : ");\n");
+  if (written)
+    kst_text_format(out, ", &out);\n    return " SNIPPET "kst_result::from(out", function->id);
+  kst_text_add(out, ");\n");
 }
 
 static void write_typed_call(const kst_function *function, kst_text *out) {
@@ -300,19 +302,5 @@ kst_status kst_glue_write(const kst_spec *spec, kst_text *out, kst_error *error)
   if (spec->segment_indices) write_segment_indices(spec->segment_indices, out);
   kst_text_add(out, "};\n");
   write_enter(spec, out);
-  return KST_OK;
-}
-
-kst_status kst_glue_check_results(const kst_spec *spec, kst_bytes binary, kst_error *error) {
-  for (const kst_function *function = spec->functions; function; function = function->next) {
-    if (!function->assumed_result) continue;
-    char symbol[32]; /* part of the mangled name of kst::cut_result<id> */
-    snprintf(symbol, sizeof symbol, "cut_resultILi%dE", function->id);
-    if (memmem(binary.data, binary.size, symbol, strlen(symbol)))
-      return kst_fail_at(error, KST_INVALID, function->key,
-                         "its value does not fit %s, which is its result type by default; give "
-                         "that type as `to`",
-                         function->to->name);
-  }
   return KST_OK;
 }

@@ -7,8 +7,8 @@
 
 #include "compile/choice.h"
 #include "compile/compile_thread.h"
+#include "compile/cut_results.h"
 #include "compile/driver_link.h"
-#include "compile/glue.h"
 #include "device/stream.h"
 #include "support/text.h"
 
@@ -235,7 +235,7 @@ static kst_status fill(request *asked, kst_binary *binary) {
 }
 
 static kst_status check_results(request *asked, const kst_binary *binary) {
-  return kst_glue_check_results(asked->spec, (kst_bytes){binary->data, binary->size},
+  return kst_refuse_cut_results(asked->spec, (kst_bytes){binary->data, binary->size},
                                 &asked->error);
 }
 

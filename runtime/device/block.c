@@ -98,7 +98,7 @@ kst_status kst_block_allocate(kst_visit *visit, kst_resource *resource, uint64_t
   if (!result) release_stranded(context->driver);
   if (!result) result = take(made, alignment, visit->stream->handle);
   if (result == KST_CUDA_ERROR_OUT_OF_MEMORY && (context->discarded || context->pool) &&
-      kst_blocks_trim(visit) == 0)
+      kst_blocks_trim(&visit->scope) == 0)
     result = take(made, alignment, visit->stream->handle);
   if (result) free(made);
   if (result == KST_CUDA_ERROR_OUT_OF_MEMORY)
@@ -158,9 +158,8 @@ void kst_blocks_collect(kst_context *context) {
   kst_scope_leave(&scope);
 }
 
-int kst_blocks_trim(kst_visit *visit) {
-  kst_scope *scope = &visit->scope;
-  kst_spares_discard(&visit->stream->spares);
+int kst_blocks_trim(kst_scope *scope) {
+  kst_spares_discard(scope->context);
   kst_blocks_collect(scope->context);
   kst_cu_pool pool = scope->context->pool;
   int result = kst_scope_drain(scope);

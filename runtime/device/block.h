@@ -41,6 +41,6 @@ int kst_capture_id(kst_visit *visit, uint64_t *id);
 int kst_capture_adopt(kst_visit *visit, void *object, void (*end)(void *));
 
 /* Waits for the context, and gives back all memory that nothing uses. Returns a CUresult. */
-int kst_blocks_trim(kst_visit *visit);
+int kst_blocks_trim(kst_scope *scope);
 
 #endif

@@ -44,6 +44,7 @@ typedef struct kst_context {
   size_t users;
   kst_fault_word *spare_words, *fresh_words, *fresh_end;
   struct kst_module *modules;
+  struct kst_spares *spares;
 } kst_context;
 
 /* One lock for all contexts, held briefly and on no warm path. */

@@ -65,9 +65,34 @@ bool kst_spares_keep(kst_visit *visit, kst_block *block) {
   return kept;
 }
 
-void kst_spares_discard(kst_spares *spares) {
-  pthread_mutex_lock(&spares->mutex);
+static void discard(kst_spares *spares) {
   for (size_t i = 0; i < KST_COUNT(spares->shelves); i++)
     while (spares->shelves[i]) kst_block_discard(pop(spares, &spares->shelves[i]));
-  pthread_mutex_unlock(&spares->mutex);
+}
+
+void kst_spares_discard(kst_context *context) {
+  kst_contexts_lock();
+  for (kst_spares *spares = context->spares; spares; spares = spares->next) {
+    pthread_mutex_lock(&spares->mutex);
+    discard(spares);
+    pthread_mutex_unlock(&spares->mutex);
+  }
+  kst_contexts_unlock();
+}
+
+void kst_spares_open(kst_context *context, kst_spares *spares) {
+  kst_contexts_lock();
+  *spares = (kst_spares){PTHREAD_MUTEX_INITIALIZER, .next = context->spares};
+  context->spares = spares;
+  kst_contexts_unlock();
+}
+
+void kst_spares_close(kst_context *context, kst_spares *spares) {
+  kst_contexts_lock();
+  kst_spares **link = &context->spares;
+  while (*link != spares) link = &(*link)->next;
+  *link = spares->next;
+  kst_contexts_unlock();
+  discard(spares);
+  pthread_mutex_destroy(&spares->mutex);
 }

@@ -44,6 +44,7 @@ static kst_status open_stream(kst_stream *stream, const kst_stream_options *opti
   KST_TRY(kst_devices_open(stream->library, &devices, error));
   kst_status status = find_context(&devices, options, &stream->context, error);
   if (!stream->context) return status;
+  kst_spares_open(stream->context, &stream->spares);
   int number = kst_devices_number(&devices, stream->context->device_id);
   if (number < 0)
     return kst_fail_at(error, KST_INVALID, "device",
@@ -83,7 +84,7 @@ static kst_status read_options(const kst_stream_options *given, kst_stream_optio
 /* A handle that we only wrap is not touched: it may be destroyed, or be another thread's. */
 static void close_stream(kst_stream *stream) {
   kst_lanes_discard(stream);
-  kst_spares_discard(&stream->spares);
+  kst_spares_close(stream->context, &stream->spares);
   kst_scope scope;
   bool idle = false; /* no queued run can write the fault word */
   if (kst_scope_enter(&scope, stream->context) == 0) {
@@ -107,7 +108,6 @@ static void destroy(kst_stream *stream) {
   kst_resource_free(stream->scratch);
   kst_library_free(stream->library);
   pthread_mutex_destroy(&stream->mutex);
-  pthread_mutex_destroy(&stream->spares.mutex);
   free(stream);
 }
 
@@ -124,7 +124,6 @@ kst_status kst_stream_create(kst_library *library, const kst_stream_options *opt
                        .library = kst_library_retain(library),
                        .handle = ours.cuda_stream,
                        .scratch = kst_resource_retain(ours.scratch),
-                       .spares.mutex = PTHREAD_MUTEX_INITIALIZER,
                        .mutex = PTHREAD_MUTEX_INITIALIZER};
   kst_status status = open_stream(made, &ours, error);
   if (status == KST_OK)
@@ -172,6 +171,6 @@ kst_status kst_stream_trim(kst_stream *stream, kst_error *error) {
   kst_lanes_discard(stream);
   pthread_mutex_unlock(&stream->mutex);
   kst_status status =
-      kst_context_check(stream->context, kst_blocks_trim(&visit), "give memory back", error);
+      kst_context_check(stream->context, kst_blocks_trim(&visit.scope), "give memory back", error);
   return kst_visit_end(&visit, status, error);
 }

@@ -50,6 +50,7 @@ static void write_state(const kst_spec *spec, const kst_function *function, kst_
 
 static void write_code(const kst_spec *spec, const kst_function *function, kst_text *out) {
   write_type(out, "to", function->to);
+  write_type(out, "writes", function->writes);
   for (int entry = 0; entry < KST_ENTRY_COUNT; entry++)
     if (function->entries[entry]) write_text(out, kst_entry_keys[entry], function->entries[entry]);
   write_flag(out, "unpack", function->unpack);

@@ -153,6 +153,8 @@ kst_status kst_function_read(kst_spec *spec, kst_node *node, kst_function **func
     made->snippet.label = made->entries[KST_CALL];
     KST_TRY(kst_node_switch(node, "untyped", &made->untyped, error));
     made->untyped |= made->form == KST_LTOIR;
+    const kst_node *writes = made->untyped ? kst_node_child(node, "writes") : NULL;
+    if (writes) KST_TRY(kst_read_type(spec, writes, &made->writes, error));
   }
   const kst_node *to = kst_node_child(node, "to");
   if (to) KST_TRY(kst_read_type(spec, to, &made->to, error));
@@ -212,6 +214,12 @@ kst_status kst_function_sign(kst_function *function, kst_signature signature, ks
   if (function->to && function->to != signature.result)
     return kst_fail_at(error, KST_INVALID, function->key, "here it gives %s, so leave `to` out",
                        signature.result ? signature.result->name : "nothing");
+  if (function->writes && !signature.result)
+    return kst_fail_at(error, KST_INVALID, function->key,
+                       "here it gives nothing, so leave `writes` out");
+  if (function->writes == signature.result) function->writes = NULL;
+  if (function->writes)
+    KST_TRY(kst_type_check_conversion(signature.result, function->writes, function->key, error));
   if (!function->open_result) function->to = NULL;
   if (function->unpack) KST_TRY(unpack(function, &signature, error));
   function->signature = signature;

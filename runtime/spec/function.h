@@ -30,10 +30,11 @@ struct kst_function {
   kst_bytes ltoir;
   bool untyped; /* takes and gives pointers to void */
   bool commutative;
-  const kst_type *to;  /* the result type, where the algorithm leaves that open */
-  bool open_result;    /* it does */
-  bool assumed_result; /* nothing but the operand's type says what it is */
-  bool exact_result;   /* an expression's integers must not wrap in it either */
+  const kst_type *to;     /* the result type, where the algorithm leaves that open */
+  bool open_result;       /* it does */
+  bool assumed_result;    /* nothing but the operand's type says what it is */
+  bool exact_result;      /* no value may wrap or be rounded in it either */
+  const kst_type *writes; /* what untyped code writes, if that is not the result type */
   bool unpack;
   const kst_type *packed; /* with `unpack`: the struct whose fields are the operands */
   kst_signature signature;

@@ -94,8 +94,9 @@ static kst_status check_zip(const kst_type *to, const kst_type *zip, const char 
   for (size_t i = 0; i < to->field_count; i++) {
     const kst_type *field = to->fields[i].type, *member = zip->fields[i].type;
     bool scalar = field->kind != KST_TYPE_STRUCT && member->kind != KST_TYPE_STRUCT;
-    if (to->fields[i].length || (scalar && kst_type_promote(field, member) != field))
-      return fail_conversion(to, zip, key, error);
+    bool widens = !scalar || (kst_type_promote(field, member) == field &&
+                              kst_type_is_real(field) == kst_type_is_real(member));
+    if (to->fields[i].length || !widens) return fail_conversion(to, zip, key, error);
     KST_TRY(kst_type_check_place(to, zip->fields[i].name, i, key, error));
     KST_TRY(kst_type_check_conversion(field, member, key, error));
   }

@@ -7,6 +7,12 @@
 #define REDUCE                                                                                     \
   { "algorithm", "reduce" }
 
+#define HALVE                                                                                      \
+  {"op.source", "void f(const void *x, void *y) { *(double *)y = *(int *)x * 0.5; }"},             \
+      {"op.name", "f"}, {"op.untyped", "true"}, {                                                  \
+    "op.writes", "float64"                                                                         \
+  }
+
 static kst_status try_plan(const kst_setting *settings, size_t count) {
   kst_plan *plan = NULL;
   kst_status status = kst_plan_from_settings(test_stream, settings, count, &plan, &error);
@@ -38,9 +44,19 @@ static void an_assumed_result_type_cuts_no_value(void **state) {
   assert_fails(try_plan(SETTINGS(TRANSFORM, {"types.pair.a", "int8"}, {"types.pair.b", "int8"},
                                  {"input", "pair"}, {"op.expr", "x.a"})),
                KST_COMPILE_FAILED, "does not convert to its result type");
+  assert_fails(try_plan(SETTINGS(TRANSFORM, {"input", "int32"}, {"op.expr", "(int64)x * x"})),
+               KST_INVALID, "does not fit int32");
+  assert_fails(
+      try_plan(SETTINGS({"algorithm", "argsort"}, {"input", "float16"}, {"key.expr", "x * 1000"})),
+      KST_INVALID, "does not fit float16");
+  assert_fails(try_plan(SETTINGS(TRANSFORM, {"input", "float32"}, {"op.expr", "complex64(x, x)"})),
+               KST_COMPILE_FAILED, "does not convert to its result type");
+  assert_fails(try_plan(SETTINGS(TRANSFORM, {"input", "int32"}, HALVE)), KST_INVALID,
+               "does not fit int32");
   /* As in NumPy, these keep their operand's type. */
-  assert_ok(try_plan(SETTINGS(TRANSFORM, {"input.map.of", "uint8"}, {"input.map.expr", "x + 1"},
-                              {"op.to", "float32"}, {"op.expr", "x * 0.5"})));
+  assert_ok(try_plan(SETTINGS(TRANSFORM, {"input.map.of", "uint8"}, {"input.map.expr", "x + k"},
+                              {"input.map.state.k", "int64"}, {"op.to", "float32"},
+                              {"op.expr", "x * 0.5"})));
 }
 
 static void a_stated_result_type_converts_and_shares_the_kernel(void **state) {
@@ -155,8 +171,22 @@ static void any_function_of_one_operand_can_unpack_it(void **state) {
       KST_INVALID, "one operand");
 }
 
+static void what_untyped_code_writes_is_converted(void **state) {
+  kst_plan *plan =
+      make_plan(test_stream, SETTINGS(TRANSFORM, {"input", "int32"}, HALVE, {"output", "int8"}));
+  void *output = device_output(2);
+  assert_ok(kst_run(
+      plan, test_stream,
+      ARGUMENTS({"input", "int32", UPLOAD(int32_t, 7, 999), 2}, {"output", "int8", output, 2}),
+      &error));
+  assert_items(output, int8_t, 3, 127);
+  assert_contains(kst_spec_json(kst_plan_spec(plan)), "\"writes\": \"float64\"");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      device_test(what_untyped_code_writes_is_converted),
+
       device_test(an_assumed_result_type_cuts_no_value),
       device_test(a_stated_result_type_converts_and_shares_the_kernel),
       device_test(every_compiler_keeps_the_mark_of_a_cut),

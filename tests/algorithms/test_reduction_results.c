@@ -226,8 +226,30 @@ static void float_sums_give_the_same_bits_every_time(void **state) {
   }
 }
 
+static void an_end_from_2_to_the_63_up_is_outside_and_not_empty(void **state) {
+  for (uint64_t way = 0; way < 3; way++) {
+    kst_plan *plan =
+        make_plan(test_stream,
+                  (kst_setting[]){{"algorithm", way == 2 ? "segmented_sort" : "segmented_reduce"},
+                                  {way == 1 ? "input.rows" : "input", "int64"},
+                                  {"begin", "uint64"},
+                                  {"end", "uint64"},
+                                  {"op", "sum"}},
+                  way == 2 ? 4 : 5);
+    assert_ok(kst_run(plan, test_stream,
+                      ARGUMENTS({"input", "int64", UPLOAD(int64_t, 1, 2, 3), 3, .width = way == 1},
+                                {"output", "int64", device_output(24), 3, .width = way == 1},
+                                {"begin", "uint64", UPLOAD(uint64_t, 2), 1},
+                                {"end", "uint64", UPLOAD(uint64_t, (1ULL << 63) + 1), 1}),
+                      &error));
+    assert_fails(kst_stream_synchronize(test_stream, &error), KST_FAULT, "outside");
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      device_test(an_end_from_2_to_the_63_up_is_outside_and_not_empty),
+
       device_test(init_counts_once_and_empty_is_never_folded),
       device_test(no_items_or_no_segments_write_only_what_is_due),
       device_test(integers_are_converted_to_a_float_output),

@@ -168,7 +168,7 @@ static void bad_arguments_are_refused(void **state) {
       kst_run(plan, test_stream,
               ARGUMENTS({"input", "float32", memory, 129}, {"output", "int8", memory + 1024, 129}),
               &error),
-      KST_INVALID, "int8 cannot hold the positions of 129");
+      KST_INVALID, "128, which does not fit int8");
 }
 
 static void bad_specs_are_refused(void **state) {
@@ -187,8 +187,38 @@ static void bad_specs_are_refused(void **state) {
                KST_INVALID, "expected integers");
 }
 
+/* By ranks, whole, and in pieces, which a zip and a small chunk bring about. */
+static void bad_segments_leave_a_sort_in_place_as_it_was(void **state) {
+  kst_stream *stream = make_stream(make_library(SETTINGS({"chunk", "4096"})));
+  kst_plan *plans[] = {
+      make_plan(stream, SETTINGS(SEGMENTED, FLOATS)), make_plan(stream, SETTINGS(RANGES, FLOATS)),
+      make_plan(stream, SETTINGS(RANGES, {"input.zip.0", "float32"}, {"output.zip.0", "float32"},
+                                 {"key.expr", "x.v0"}))};
+  const float *original = shuffled(77);
+  for (uint64_t trial = 0, seed = 1; trial < 18; trial++) {
+    const uint64_t form = trial % 3, items = trial % 2 ? MANY : 500;
+    int32_t offsets[6];
+    for (int i = 0; i < 6; i++) offsets[i] = (int32_t)random_below(&seed, items + 1);
+    /* The first and third segments overlap, and the second runs backward. */
+    offsets[0] = offsets[0] / 4, offsets[2] = (int32_t)items / 4 + 1 + offsets[2] / 8;
+    offsets[1] = (int32_t)items / 2 + offsets[1] / 4, offsets[3] = (int32_t)items - offsets[3] / 8;
+    int32_t *cuts = upload(offsets, sizeof offsets);
+    void *data = upload(original, BYTES);
+    const kst_argument arguments[] = {
+        {form == 2 ? "input.zip.0" : "input", "float32", data, items},
+        {form == 2 ? "output.zip.0" : "output", "float32", data, items},
+        {form ? "begin" : "offsets", "int32", cuts, form ? 5 : 6},
+        {"end", "int32", cuts + 1, 5}};
+    assert_ok(kst_run(plans[form], stream, arguments, form ? 4 : 3, &error));
+    assert_fails(kst_stream_synchronize(stream, &error), KST_FAULT, form ? "overlap" : "decrease");
+    assert_memory_equal(download(data, BYTES), original, BYTES);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      device_test(bad_segments_leave_a_sort_in_place_as_it_was),
+
       device_test(bad_offsets_are_reported_and_stay_inside_the_arrays),
       device_test(just_the_segments_that_overlap_or_leave_the_input_are_reported),
       device_test(a_crowd_of_empty_segments_hides_no_other),

@@ -125,7 +125,8 @@ static void spare_buffers_are_bounded_and_given_back(void **state) {
   }
   void *latest = freed_address(stream, 4 << 20);
   assert_ptr_equal(freed_address(stream, 4 << 20), latest);
-  assert_ok(kst_stream_trim(stream, &error));
+  kst_buffer *huge = NULL;
+  assert_fails(try_buffer(test_stream, NULL, 250000000000, &huge), KST_NO_MEMORY, "bytes");
   assert_int_equal(stream->spares.bytes, 0);
 }
 

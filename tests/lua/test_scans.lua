@@ -18,6 +18,7 @@ test("selections_return_their_outputs_and_then_the_count", function()
   local flags = ks.buffer { true, true, true, false }
   local _, rejected, passed = ks.partition(x, nil, { flags = flags })
   equal({ rejected:item(1), passed:item() }, { 3, 3 })
-  local sums, keys, lengths, runs = ks.reduce_by_key(x, "sum", { keys = x, output_lengths = "int32" })
+  local sums, keys, lengths, runs =
+    ks.reduce_by_key(x, "sum", { keys = x, output_lengths = "int32" })
   equal({ sums:item(1), keys:item(1), lengths:item(1), runs:item() }, { 2, 1, 2, 3 })
 end)

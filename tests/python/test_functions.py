@@ -96,6 +96,9 @@ def test_structs_and_state_link_and_mistakes_are_named():
     for op, message in (lambda a, b: (a, b), "it returns"), (lambda a: a, "argument"):
         with pytest.raises(ks.CompileError, match=f"(?s)op: numba-cuda cannot compile.*{message}"):
             ks.Plan("reduce", input="int32", op=op)
+    with pytest.raises(ks.InvalidError, match="op: its value does not fit int32"):
+        ks.Plan("transform", input="int32", op=lambda x: x * 0.5).warm("sm_90")
+    ks.Plan("transform", input="int32", op=lambda x: x + 1).warm("sm_90")
 
 
 @on_gpu

@@ -93,6 +93,12 @@ def test_a_consumer_on_another_stream_follows_and_delays_the_free(monkeypatch):
     assert calls == []
     ks.empty(32 << 20, "uint8").__dlpack__(stream=consumer.handle)
     assert calls == [consumer.handle, "drain"]
+    whole = ks.empty(32 << 20, "uint8")
+    for first in range(3):
+        whole[first:][:4].__dlpack__(stream=consumer.handle)
+    assert calls.count("drain") == 1
+    del whole
+    assert calls.count("drain") == 2
 
 
 def test_arrays_live_until_their_run_is_over_and_no_longer(monkeypatch):

@@ -118,7 +118,10 @@ end
 -- Beside an output that is given, `dtype` only confirms its type.
 local function confirms(options)
   local out = options.out or options.output
-  return getmetatable(out) == Buffer and layout(out) == types.from(options.dtype, "dtype")
+  if getmetatable(out) == Buffer and layout(out) ~= types.from(options.dtype, "dtype") then
+    core.refuse("dtype", "it is not the type of out; give only one of the two")
+  end
+  return getmetatable(out) == Buffer
 end
 
 local NO_OPTIONS = {}

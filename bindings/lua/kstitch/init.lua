@@ -25,7 +25,11 @@ local algorithms = {
     outputs = { "output", "output_keys", "output_lengths", "output_count" },
   },
   select = { "input", "predicate", outputs = { "output", "output_count" } },
-  partition = { "input", "predicate", outputs = { "output", "output_second", "output_rejected", "output_count" } },
+  partition = {
+    "input",
+    "predicate",
+    outputs = { "output", "output_second", "output_rejected", "output_count" },
+  },
   unique = { "input", outputs = { "output", "output_keys", "output_count" } },
   transform = { "input", "op" },
   for_each = { "input", "op" },

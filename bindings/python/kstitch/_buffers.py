@@ -64,14 +64,18 @@ class Buffer(_core.Buffer):
     A slice is a view.
     """
 
-    __slots__ = ("__weakref__", "_loan")
+    __slots__ = ("__weakref__", "_loan", "_whole")
+
+    _loan: _Loan
+    _whole: "Buffer"  # of which it is a view
 
     def __init__(self, *_: Any, **__: Any) -> None:
         raise invalid("Buffer", "make one with kstitch.buffer or kstitch.empty")
 
     def _lend(self) -> None:
-        if not hasattr(self, "_loan"):
-            self._loan = _Loan(self)
+        whole = getattr(self, "_whole", self)
+        if not hasattr(whole, "_loan"):
+            whole._loan = _Loan(whole)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -100,6 +104,7 @@ class Buffer(_core.Buffer):
 
     def _view(self, first: int, shape: tuple[int, ...]) -> "Buffer":
         view = Buffer.__new__(Buffer)
+        view._whole = getattr(self, "_whole", self)
         view._memory, view._memory_bytes = self._memory, self._memory_bytes
         view._type, view._shape, view._stream = self._type, shape, self._stream
         view._address = self._address + first * math.prod(self._shape[1:]) * size_of(self._type)

@@ -13,7 +13,7 @@ import os
 import sys
 import types
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -159,26 +159,29 @@ def fingerprint(function: Callable[..., Any], signature: object) -> str | None:
     return hashlib.sha256(repr(described).encode()).hexdigest()[:32]
 
 
-def _search(name: str) -> bytes | None:
-    found: list[str] = []
+Compiled: TypeAlias = tuple[bytes, str | None]  # LTO-IR, and the type that it writes
+
+
+def _search(name: str) -> Compiled | None:
+    found: list[Compiled] = []
 
     def collect(entry: dict[str, Any]) -> None:
         if entry.get("name") == name and isinstance(entry.get("ltoir"), str):
-            found.append(entry["ltoir"])
+            found.append((bytes.fromhex(entry["ltoir"]), entry.get("writes")))
 
     if spec := _core.cache_search(_library.current(), f'"name": "{name}"'):
         json.loads(spec, object_hook=collect)
-    return bytes.fromhex(found[0]) if found else None
+    return found[0] if found else None
 
 
-_compiled: dict[str, bytes] = {}
+_compiled: dict[str, Compiled] = {}
 _library.on_configure.append(_compiled.clear)
 
 
 def compile_function(
     function: Callable[..., Any], key: str, draft: _core.Handle
-) -> tuple[str, bytes]:
-    """The name and the LTO-IR of `function`, with the types that it has at `key` of `draft`."""
+) -> list[tuple[str, str | bytes]]:
+    """The settings that stand for `function`, with the types that it has at `key` of `draft`."""
     operands, result = _core.spec_signature(draft, key)
     state = [
         (held, kind == "state")
@@ -188,8 +191,8 @@ def compile_function(
     # The key keeps two uses of one function apart when they are linked.
     digest = fingerprint(function, (key, operands, result, state))
     name = f"python_{digest or hashlib.sha256(key.encode()).hexdigest()[:16]}"
-    ltoir = _compiled.get(name) or (_search(name) if digest else None)
-    if ltoir is None:
+    compiled = _compiled.get(name) or (_search(name) if digest else None)
+    if compiled is None:
         try:
             from ._numba import compile_ltoir
         except (ImportError, AttributeError) as error:
@@ -199,7 +202,8 @@ def compile_function(
                 f"{key}: a Python function needs numba-cuda, which cannot be imported ({error}); "
                 "install it, or write the operator as Op(expr=...)",
             ) from error
-        ltoir = compile_ltoir(function, key, name, operands, result, state)
+        compiled = compile_ltoir(function, key, name, operands, result, state)
     if digest:
-        _compiled[name] = ltoir
-    return name, ltoir
+        _compiled[name] = compiled
+    settings = zip(("name", "ltoir", "writes"), (name, *compiled), strict=True)
+    return [(f"{key}.{part}", value) for part, value in settings if value is not None]

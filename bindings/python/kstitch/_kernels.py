@@ -119,8 +119,7 @@ def compile_functions(algorithm: str, given: list[Setting]) -> list[Setting]:
         draft = create_spec(_spell(algorithm, given))
         for key, value in given:
             if isinstance(value, PythonFunction):
-                name, ltoir = compile_function(value.frozen, key, draft)
-                settings += [(f"{key}.name", name), (f"{key}.ltoir", ltoir)]
+                settings += compile_function(value.frozen, key, draft)
     return settings
 
 

@@ -118,7 +118,8 @@ def compile_ltoir(
     operands: Sequence[Description],
     result: Description | None,
     state: Sequence[tuple[Description, bool]],
-) -> bytes:
+) -> tuple[bytes, str | None]:
+    """The LTO-IR, and the type that it writes if that is a number's, for the library to convert."""
     try:
         operand_types = [_numba_type(held) for held in operands]
         state_types = [
@@ -128,6 +129,9 @@ def compile_ltoir(
         # LTO-IR for the oldest architecture links for every later one.
         oldest = nvrtc.get_lowest_supported_cc()
         compiled = _compile(function, operand_types + state_types, oldest)
+        given, writes = types.unliteral(compiled.signature.return_type), None
+        if isinstance(result, str) and isinstance(given, types.Number | types.Boolean):
+            result = writes = str(given)
         result_type = None if result is None else _numba_type(result)
         adapter = _adapter(compiled, operand_types, result_type, state_types)
         signature = types.void(*[types.voidptr] * adapter.__code__.co_argcount)
@@ -138,4 +142,4 @@ def compile_ltoir(
         raise make_error(
             "KST_COMPILE_FAILED", key, f"{key}: numba-cuda cannot compile the function: {error}"
         ) from error
-    return bytes(code)
+    return bytes(code), writes
