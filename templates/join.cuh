@@ -84,7 +84,7 @@ KST_DEVICE maybe<T> join(const Parameters &p, const slots &s, unsigned share, un
     }
     if (!ballot(mine)) return false;
     unsigned node = at.low + lane_index();
-    if (node <= at.high) piece = receive_tagged<T>(p.partials, at.partial(node), p.epoch);
+    piece = receive_tagged<T>(p.partials, at.partial(node), p.epoch, node <= at.high);
     piece = shuffle(warp_scan<Op>(s, piece, ballot(node > at.high)), at.high - at.low);
     return true;
   });

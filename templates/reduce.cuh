@@ -46,9 +46,10 @@ KST_DEVICE void reduce(const kst_reduce_parameters &p, const slots &s) {
     total.present = false;
     unsigned each = (block_count() + Threads - 1) / Threads;
 #pragma unroll 1
-    for (unsigned i = each * thread_index(); i < lesser(each * (thread_index() + 1), block_count());
-         i++)
-      absorb<op>(s, total, receive_tagged<T>(p.counters, i, p.epoch));
+    for (unsigned k = 0, i = each * thread_index(); k < each; k++, i++) {
+      const T part = receive_tagged<T>(p.counters, i, p.epoch, i < block_count());
+      if (i < block_count()) absorb<op>(s, total, part);
+    }
   }
 }
 

@@ -21,20 +21,24 @@ KST_DEVICE void send_tagged(uint64 area, unsigned index, unsigned epoch, const T
   KST_EACH(w, both.count) store_relaxed(to + w, (tagged)epoch << 32 | both.word[w]);
 }
 
-// Waits for it, so the sender must be one that never waits for the caller.
+// Waits for it, so the sender must be one that never waits for the caller. The whole warp loops as
+// one: after a loop that lanes leave apart, the compiler guards every shuffle, and spills.
 template <class T>
-KST_DEVICE T receive_tagged(uint64 area, unsigned index, unsigned epoch) {
-  words<T> both;
+KST_DEVICE T receive_tagged(uint64 area, unsigned index, unsigned epoch, unsigned wanted) {
+  words<T> both = {};
   const tagged *from = (tagged *)area + (uint64)index * both.count;
 #pragma unroll 1
   for (;; pause()) {
-    bool sent = true;
-    KST_EACH(w, both.count) {
-      tagged word = load_relaxed(from + w);
-      sent &= word >> 32 == epoch;
-      both.word[w] = (unsigned)word;
+    keep_whole(wanted); // or the first turn becomes a copy of the loop
+    if (wanted) {
+      wanted = 0;
+      KST_EACH(w, both.count) {
+        tagged word = load_relaxed(from + w);
+        wanted |= (unsigned)(word >> 32) ^ epoch;
+        both.word[w] = (unsigned)word;
+      }
     }
-    if (sent) return both.value;
+    if (!ballot(wanted)) return both.value;
   }
 }
 

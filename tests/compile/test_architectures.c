@@ -114,6 +114,15 @@ static void every_kernel_fits_sm_62_and_scalars_spill_nothing(void **state) {
   assert_true(all_fit);
 }
 
+static void scalars_spill_nothing_where_kernels_are_tuned(void **state) {
+  kst_library *library = library_with_nvrtc("13");
+  bool all_fit = true;
+  for (const kernel_case *row = kernel_cases; row->name; row++)
+    if (row->scalar)
+      all_fit &= fits(row, emit(library, row, "sm_90", "cubin"), kst_traits_find(90), false);
+  assert_true(all_fit);
+}
+
 static void every_kernel_compiles_with_the_nvrtc_of_a_jetson_tx2(void **state) {
   kst_library *library = library_with_nvrtc("10.2");
   for (const kernel_case *row = kernel_cases; row->name; row++)
@@ -183,6 +192,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       device_test(usage_is_read_rightly_from_a_cubin),
       device_test(every_kernel_fits_sm_62_and_scalars_spill_nothing),
+      device_test(scalars_spill_nothing_where_kernels_are_tuned),
       device_test(every_kernel_compiles_with_the_nvrtc_of_a_jetson_tx2),
       device_test(every_kernel_compiles_with_nvrtc_11),
       device_test(one_spec_compiles_for_every_architecture),
