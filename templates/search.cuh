@@ -31,18 +31,11 @@ KST_DEVICE void search_values(const kst_search_parameters &p, const slots &s) {
   tree.template plant<Threads>(p.bisection, read_first);
   sync_block();
 
-  const unsigned step = block_count() * p.share;
-  unsigned i = block_index() * p.share + thread_index();
-  if (thread_index() >= p.share || i >= p.count) return;
-  // A short search would spend most of its time waiting for its value, so small ones are read
-  // ahead.
-  constexpr bool ahead = sizeof(typename Spec::values::value) <= 4;
-  typename Spec::values::value next;
-  if (ahead) next = Spec::values::read(s, i);
+  unsigned thread = thread_index();
+  if (thread >= p.share) return;
 #pragma unroll 1
-  for (; i < p.count; i += step) {
-    key value = convert<key>(ahead ? next : Spec::values::read(s, i));
-    if (ahead && i + step < p.count) next = Spec::values::read(s, i + step);
+  for (unsigned i = block_index() * p.share + thread; i < p.count; i += block_count() * p.share) {
+    key value = convert<key>(Spec::values::read(s, i));
     auto before = [&](const key &item, int) {
       return Spec::upper ? !order<Spec>::precedes(s, value, item)
                          : order<Spec>::precedes(s, item, value);
