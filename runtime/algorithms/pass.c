@@ -35,7 +35,8 @@ void kst_pass_tune(const kst_pass_sizes *sizes, const char *name, const kst_trai
   size_t budget = traits->smem_per_sm >= 96 << 10 ? 140 : 70;
   size_t strip = strip_items(sizes), rounds = kst_min(32 * budget / (strip * sizes->staged), 4);
   int items = (int)(strip * (sizes->one_round ? 1 : kst_max(rounds, 1)));
-  size_t registers = 24 + strip * sizes->held + (sizes->summary > 16 ? sizes->summary : 0);
+  size_t registers =
+      24 + sizes->more_registers + strip * sizes->held + (sizes->summary > 16 ? sizes->summary : 0);
   kst_tuning_add(
       tuning, traits,
       (kst_appetite){name, 256, items, registers, items * sizes->staged + 3 * sizes->summary});

@@ -10,6 +10,7 @@ typedef struct kst_pass_sizes {
   size_t staged;  /* bytes for 32 items: a sum of kst_stage_bytes */
   size_t summary; /* bytes for a span, or more */
   bool one_round; /* a thread must hold all its items at once */
+  size_t more_registers;
 } kst_pass_sizes;
 
 static inline size_t kst_stage_bytes(size_t size) {

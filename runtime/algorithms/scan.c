@@ -35,6 +35,8 @@ static kst_status declare_segmented(kst_spec *spec, kst_node *root, kst_error *e
   form *self = spec->form;
   KST_TRY(declare_scan(spec, root, error));
   KST_TRY(kst_spec_add_positions(spec, root, "offsets", &self->offsets, error));
+  /* Bytes are unpacked and packed again while the marks are held. */
+  if (self->offsets && self->reduction.accumulator->size == 1) self->sizes.more_registers = 8;
   if (self->offsets) return KST_OK;
   KST_TRY(kst_spec_add_number(spec, "length", true, &self->length, error));
   return kst_spec_add_number(spec, "segments", false, &self->segments, error);

@@ -48,6 +48,7 @@ static void tune(const kst_spec *spec, const kst_traits *traits, kst_tuning *tun
   appetite.name = self->begin ? "reduce_short_ranges" : "segmented_reduce";
   appetite.threads = 64;
   appetite.registers += self->begin ? 44 : 36;
+  if (self->begin && self->end->type->size > sizeof(int32_t)) appetite.registers += 8;
   /* Narrow items need room to be unpacked. */
   if (appetite.items > 16) appetite.registers += 8 * self->reduction.input->type->size;
   appetite.shared_bytes = (tile + appetite.items + 1) * accumulator + tile +
