@@ -9,6 +9,9 @@
 #include "json.h"
 
 /* Reads events, because libyaml's own loader sets no bounds on depth or on aliases. */
+/* Text that is copied from a web page can have these, and YAML takes them for letters. */
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 typedef struct reader {
   document *parsed;
   const char *name, *text;
@@ -32,6 +35,13 @@ static bool next_event(reader *in) {
   size_t line = parser->problem_mark.line + 1;
   if (parser->buffer.pointer[0] == '\t')
     return refuse(in->error, in->name, line, "YAML is indented with spaces, and this is a tab");
+  if (parser->buffer.pointer[0] == '`')
+    return refuse(in->error, in->name, line, "this is Markdown's ```; keep only what lies inside");
+  const char *joined = strstr(in->text, ":" NO_BREAK_SPACE);
+  size_t joined_line = joined ? line_at(in->text, (size_t)(joined - in->text)) : SIZE_MAX;
+  if (joined_line <= line)
+    return refuse(in->error, in->name, joined_line,
+                  "a no-break space (U+00A0) follows the colon; use a plain one");
   if (!parser->context && strstr(problem, "mapping values"))
     return refuse(in->error, in->name, line,
                   "no key can start here; check the indentation, and put text that holds \": \", "
@@ -212,10 +222,9 @@ static bool read_stream(reader *in) {
 
 bool document_parse(document *parsed, const char *name, const char *text, kst_error *error) {
   *parsed = (document){0};
-  /* Text that is copied from a web page can have these, and YAML takes them for letters. */
   for (const char *line = text; line; line = strchr(line + 1, '\n')) {
     const char *start = line + (*line == '\n');
-    if (!strncmp(start + strspn(start, " "), "\xc2\xa0", 2))
+    if (!strncmp(start + strspn(start, " "), NO_BREAK_SPACE, 2))
       return refuse(error, name, line_at(text, (size_t)(start - text)),
                     "this line is indented with no-break spaces (U+00A0); use plain ones");
     if (!*line) break;

@@ -118,6 +118,8 @@ static void a_mistake_gets_its_file_its_line_and_what_was_expected(void **state)
       {"kernels:\n- reduce", "m.yaml:2:", "expected a kernel"},
       {"kernels:\n\t- algorithm: reduce", "m.yaml:2:", "tab"},
       {"kernels:\n- name: k\n \xc2\xa0op: sum", "m.yaml:3:", "U+00A0"},
+      {"kernels:\n- name:\xc2\xa0k\n  op: sum", "m.yaml:2:", "U+00A0"},
+      {"```yaml\nkernels: []\n```", "m.yaml:1:", "Markdown"},
       {"kernels: []\n---\nkernels: []", "m.yaml:3:", "second document"},
       {"kernels: [\n{a: b}\n", "m.yaml:3:", "starts on line 1"},
       {"# caf\n# caf\xe9 au lait\nkernels: []", "m.yaml:2:", "UTF-8"},
