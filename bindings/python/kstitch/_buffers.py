@@ -113,15 +113,15 @@ class Buffer(_core.Buffer):
     def __getitem__(self, index: Any) -> Any:
         """A view of a slice or of one row, or one item as a Python value."""
         try:
-            chosen: int | range = range(len(self))[index]
+            chosen: int | range | None = range(len(self))[index]
         except IndexError:
             raise OutOfRangeError(f"the index {index} is outside shape {self._shape}") from None
         except (TypeError, ValueError):
-            chosen = range(0, 0, 2)
+            chosen = None
         if isinstance(chosen, int):
             row = self._view(chosen, self._shape[1:] or (1,))
             return row if self.ndim > 1 else row.item()
-        if chosen.step != 1:
+        if chosen is None or chosen.step != 1:
             raise invalid("index", f"expected a number, or a slice with no step, not {index!r:.80}")
         return self._view(chosen.start, (len(chosen), *self._shape[1:]))
 
