@@ -155,11 +155,10 @@ suite merge_suite("merge_sort", [] {
 bool is_sorted_copy(const device_array<uint32_t> &keys, const device_array<uint32_t> &output,
                     const segments &cut) {
   auto sums = generate<unsigned long long>(1 << 16, [] __device__(uint64_t) { return 0ULL; });
+  auto owners = keys_of(cut.offsets.data, cut.count, keys.count);
   each(keys.count, [from = keys.data, to = output.data, offsets = cut.offsets.data,
-                    count = cut.count, sum = sums.data] __device__(uint64_t i) {
-    uint64_t segment = 0;
-    for (uint64_t step = 1 << 30; step; step /= 2)
-      if (segment + step < count && uint64_t(offsets[segment + step]) <= i) segment += step;
+                    owner = owners.data, sum = sums.data] __device__(uint64_t i) {
+    uint64_t segment = owner[i];
     bool descends = i > uint64_t(offsets[segment]) && to[i] < to[i - 1];
     atomicAdd(sum + i % 65536, mix(segment, from[i]) - mix(segment, to[i]) + descends);
   });

@@ -2,14 +2,6 @@
 
 #include <stdlib.h>
 
-kst_status kst_compaction_add_output(kst_spec *spec, kst_node *root, const char *name,
-                                     const kst_type *sent, kst_iterator **output,
-                                     kst_error *error) {
-  if (!sent) return kst_spec_add_role(spec, (kst_role){name, KST_ROLE_ITERATOR}, error);
-  KST_TRY(kst_output_read(spec, root, name, output, error));
-  return kst_spec_add_output(spec, name, sent, sent, output, error);
-}
-
 /* `path` leads from a key to a part of that type, and is as it was on return. */
 static void write_comparison(const kst_type *type, kst_text *path, kst_text *out) {
   size_t length = path->length;

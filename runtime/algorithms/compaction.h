@@ -17,10 +17,6 @@ typedef struct kst_compaction {
   bool in_place;
 } kst_compaction;
 
-/* Adds an output for values of type `sent`, or its absence if that is NULL. */
-kst_status kst_compaction_add_output(kst_spec *spec, kst_node *root, const char *name,
-                                     const kst_type *sent, kst_iterator **output, kst_error *error);
-
 /* Adds the role equal, which by default compares keys field by field; absent if `key` is NULL. */
 kst_status kst_compaction_add_equal(kst_spec *spec, kst_node *root, const kst_type *key,
                                     kst_error *error);

@@ -11,10 +11,9 @@ static kst_status declare(kst_spec *spec, kst_node *root, kst_error *error) {
   const kst_type *key = self->keys->type,
                  *length = kst_node_child(root, "output_lengths") ? int64 : NULL;
   KST_TRY(kst_compaction_add_equal(spec, root, key, error));
-  KST_TRY(kst_compaction_add_output(spec, root, "output_keys", key, &self->outputs[1], error));
-  KST_TRY(
-      kst_compaction_add_output(spec, root, "output_lengths", length, &self->outputs[2], error));
-  KST_TRY(kst_compaction_add_output(spec, root, "output_count", int64, &self->count, error));
+  KST_TRY(kst_output_declare(spec, root, "output_keys", key, &self->outputs[1], error));
+  KST_TRY(kst_output_declare(spec, root, "output_lengths", length, &self->outputs[2], error));
+  KST_TRY(kst_output_declare(spec, root, "output_count", int64, &self->count, error));
   bool measures = length || kst_node_child(root, "finish") || kst_reduction_measures(&reduction);
   KST_TRY(kst_spec_add_role(spec, (kst_role){"measures", KST_ROLE_FLAG, true, .flag = measures},
                             error));

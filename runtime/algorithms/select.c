@@ -49,8 +49,8 @@ static kst_status declare(kst_spec *spec, kst_node *root, job kind, kst_error *e
                  {"output_rejected", kind == PARTITION ? item : NULL, &self->outputs[2]},
                  {"output_count", kst_type_scalar(KST_TYPE_INT, 8), &self->count}};
   for (size_t i = 0; i < KST_COUNT(outputs); i++)
-    KST_TRY(kst_compaction_add_output(spec, root, outputs[i].name, outputs[i].sent,
-                                      outputs[i].output, error));
+    KST_TRY(
+        kst_output_declare(spec, root, outputs[i].name, outputs[i].sent, outputs[i].output, error));
 
   spec->template_name = "select.cuh";
   self->kernel = "select";

@@ -30,12 +30,6 @@ static kst_status declare_order(kst_spec *spec, kst_node *root, kst_error *error
   return KST_OK;
 }
 
-static kst_status add_output(kst_spec *spec, kst_node *root, const char *name, const kst_type *sent,
-                             kst_iterator **output, kst_error *error) {
-  KST_TRY(kst_output_read(spec, root, name, output, error));
-  return kst_spec_add_output(spec, name, sent, sent, output, error);
-}
-
 static bool takes_items_as_they_are(const kst_iterator *output, const kst_iterator *input) {
   return !output || (input && output->kind == KST_ARRAY && output->type == input->type);
 }
@@ -66,11 +60,13 @@ static kst_status finish_declaring(kst_spec *spec, kst_error *error) {
 static kst_status declare_sort(kst_spec *spec, kst_node *root, kst_error *error) {
   kst_sorting *self = spec->form;
   KST_TRY(declare_order(spec, root, error));
-  KST_TRY(add_output(spec, root, "output", self->inputs[0]->type, &self->outputs[0], error));
+  KST_TRY(
+      kst_output_declare(spec, root, "output", self->inputs[0]->type, &self->outputs[0], error));
   if (kst_node_child(root, "values") || kst_node_child(root, "output_values")) {
     KST_TRY(kst_spec_add_input(spec, root, "values", &self->inputs[1], error));
     self->carried = self->inputs[1]->type;
-    KST_TRY(add_output(spec, root, "output_values", self->carried, &self->outputs[1], error));
+    KST_TRY(
+        kst_output_declare(spec, root, "output_values", self->carried, &self->outputs[1], error));
   }
   return finish_declaring(spec, error);
 }
@@ -80,8 +76,8 @@ static kst_status declare_argsort(kst_spec *spec, kst_node *root, kst_error *err
   self->positions = true;
   self->carried = kst_type_scalar(KST_TYPE_UINT, 4);
   KST_TRY(declare_order(spec, root, error));
-  KST_TRY(
-      add_output(spec, root, "output", kst_type_scalar(KST_TYPE_INT, 8), &self->outputs[1], error));
+  KST_TRY(kst_output_declare(spec, root, "output", kst_type_scalar(KST_TYPE_INT, 8),
+                             &self->outputs[1], error));
   const kst_type *type = self->outputs[1]->type;
   if (type->kind != KST_TYPE_INT && type->kind != KST_TYPE_UINT)
     return kst_fail_at(error, KST_INVALID, "output", "expected integers, not %s", type->name);

@@ -350,6 +350,13 @@ kst_status kst_spec_add_output(kst_spec *spec, const char *name, const kst_type 
   return add_role(spec, name, made, error);
 }
 
+kst_status kst_output_declare(kst_spec *spec, kst_node *root, const char *name,
+                              const kst_type *sent, kst_iterator **output, kst_error *error) {
+  if (!sent) return kst_spec_add_role(spec, (kst_role){name, KST_ROLE_ITERATOR}, error);
+  KST_TRY(kst_output_read(spec, root, name, output, error));
+  return kst_spec_add_output(spec, name, sent, sent, output, error);
+}
+
 kst_status kst_output_check_holds(const kst_iterator *output, uint64_t most, kst_error *error) {
   const kst_type *type = output->type;
   uint64_t converted = 0;

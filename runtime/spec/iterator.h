@@ -67,6 +67,10 @@ kst_status kst_output_read(kst_spec *spec, kst_node *root, const char *name, kst
 kst_status kst_spec_add_output(kst_spec *spec, const char *name, const kst_type *sent,
                                const kst_type *fallback, kst_iterator **output, kst_error *error);
 
+/* Reads and adds an output for values of type `sent`, or adds its absence if that is NULL. */
+kst_status kst_output_declare(kst_spec *spec, kst_node *root, const char *name,
+                              const kst_type *sent, kst_iterator **output, kst_error *error);
+
 /* Refuses an output of counts or positions whose type does not reach `most`. */
 kst_status kst_output_check_holds(const kst_iterator *output, uint64_t most, kst_error *error);
 
