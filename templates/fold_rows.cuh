@@ -9,7 +9,10 @@ namespace kst {
 template <class Spec, int Columns>
 struct columnwise {
   using op = typename Spec::op;
-  using result = pack<accumulator_of<Spec>, Columns>;
+  // With a pack's union, the compiler takes longer, and reads some words twice.
+  struct alignas(pack<accumulator_of<Spec>, Columns>) result {
+    accumulator_of<Spec> item[Columns];
+  };
   using loaded = pack<typename Spec::input::value, Columns>;
 
   // Columns past the row's end repeat the first, so that a user's operator meets only real items.
@@ -39,18 +42,22 @@ struct columnwise {
   }
 };
 
+// Where a lane's pack of a partial lies.
+template <class Seat>
+KST_DEVICE unsigned partial_of(const kst_segmented_reduce_parameters &p, const Seat &me,
+                               unsigned partial) {
+  return (partial * p.layout.panels + me.panel) * p.layout.lanes + me.place;
+}
+
 // Joins one panel of a segment that is cut between the shares `first` to `last`, up a tree as
 // `join` does. The first team holds the pieces, and the whole if this returns true.
 template <class Op, class Seat, class T>
 KST_DEVICE bool join_rows(const kst_segmented_reduce_parameters &p, const slots &s, const Seat &me,
                           unsigned first, unsigned last, T &piece) {
   constexpr int batch = sizeof(T) <= 16 ? 4 : 1;
-  const bool holds = me.team == 0 && me.own.count;
-  auto place = [&](unsigned partial) {
-    return (partial * p.layout.panels + me.panel) * p.layout.lanes + me.place;
-  };
+  const bool holds = me.team == 0;
   return climb<KST_ROW_JOIN_FAN>(p.shares, me.turn, first, last, [&](const junction &at) {
-    if (holds) publish(p.partials, place(at.partial(at.own)), piece);
+    if (holds) publish(p.partials, partial_of(p, me, at.partial(at.own)), piece);
     sync_warp();
     bool mine = false;
     if (lane_index() == 0) {
@@ -64,7 +71,8 @@ KST_DEVICE bool join_rows(const kst_segmented_reduce_parameters &p, const slots 
     for (unsigned node = at.low; holds && node <= at.high; node += batch) {
       T pieces[batch];
       KST_EACH(k, batch) {
-        pieces[k] = published<T>(p.partials, place(at.partial(lesser(node + k, at.high))));
+        pieces[k] =
+            published<T>(p.partials, partial_of(p, me, at.partial(lesser(node + k, at.high))));
       }
       piece = node == at.low ? pieces[0] : Op::call(s, piece, pieces[0]);
       KST_EACH(k, batch - 1) if (node + k < at.high) piece = Op::call(s, piece, pieces[k + 1]);

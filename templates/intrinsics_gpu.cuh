@@ -68,16 +68,29 @@ KST_DEVICE unsigned match_byte(unsigned word) {
   return peers;
 }
 
+// The compiler cannot tell where an address that came out of assembly leads.
+KST_DEVICE char *in_global_memory(char *address) {
+#if __CUDA_ARCH__ >= 800 // and so a compiler that has these
+  __builtin_assume(__isGlobal(address));
+#endif
+  return address;
+}
+
+// The same address, which the compiler will not work out again from its parts.
+KST_DEVICE char *settled(char *address) {
+#if __CUDA_ARCH__ >= 800
+  asm("" : "+l"(address));
+#endif
+  return in_global_memory(address);
+}
+
 // address + i * stride in global memory, as the one instruction that the compiler would take apart.
 KST_DEVICE char *strided(char *address, int i, int stride) {
   asm("{.reg .s32 low, high; mov.b64 {low, high}, %0; mad.lo.cc.s32 low, %1, %2, low;"
       "madc.hi.s32 high, %1, %2, high; mov.b64 %0, {low, high};}"
       : "+l"(address)
       : "r"(i), "r"(stride));
-#if __CUDA_ARCH__ >= 800 // and so a compiler that has these
-  __builtin_assume(__isGlobal(address));
-#endif
-  return address;
+  return in_global_memory(address);
 }
 
 // An older NVRTC's PTX can stand in for the target's.

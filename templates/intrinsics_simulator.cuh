@@ -67,6 +67,7 @@ KST_DEVICE unsigned match_byte(unsigned word, KST_SITE) {
   return peers;
 }
 
+KST_DEVICE char *settled(char *address) { return address; }
 KST_DEVICE char *strided(char *address, int i, int stride) { return address + (long)i * stride; }
 
 template <class T>

@@ -145,10 +145,13 @@ struct array : itemwise<array<T, At>, T> {
     KST_EACH(c, both::count) to[both::place(c)] = stored.part[c];
   }
 
+  static KST_DEVICE void prefetch_spaced(const slots &s, int64 i, int count, unsigned stride) {
+    if (i + count + 16 > given(s).count) return;
+    char *from = s.word[At / 8] + i * stride;
+    prefetch_bytes(from + (-(uint64)from & 15), count * stride & ~15);
+  }
   static KST_DEVICE void prefetch(const slots &s, int64 i, int count) {
-    if (given(s).stride != sizeof(T) || i + count + 16 > given(s).count) return;
-    char *from = s.word[At / 8] + i * sizeof(T);
-    prefetch_bytes(from + (-(uint64)from & 15), count * sizeof(T) & ~15);
+    if (given(s).stride == sizeof(T)) prefetch_spaced(s, i, count, sizeof(T));
   }
 };
 

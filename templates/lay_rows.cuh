@@ -58,7 +58,7 @@ template <class Begin, class Path, int N>
 KST_DEVICE listed_rows<N> trace_rows(Begin *, const Path &way, unsigned first, unsigned ended,
                                      const spaced_rows<N> &laid) {
   auto moved = [&](unsigned i) { return (uint64)Begin::read(way.s, i) - way.offset(i); };
-  listed_rows<N> real{{}, laid.live};
+  listed_rows<N> real{{}, laid.part};
   if (!ended) {
     const uint64 by = moved(first);
     KST_EACH(k, N) real.row[k] = laid[k] + by;

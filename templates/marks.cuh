@@ -24,19 +24,6 @@ KST_DEVICE void add_marks(const kst_pass &p, unsigned index, unsigned bits, bool
   }
 }
 
-// How many offsets lie before `position`. Each half of the warp searches for its own, 16 ways.
-template <class Offsets>
-KST_DEVICE int64 offsets_before(const slots &s, int64 low, int64 high, int64 position) {
-#pragma unroll 1
-  while (ballot(low < high)) {
-    const int64 step = (high - low + 15) >> 4, probe = low + (lane_index() % 16 + 1) * step - 1;
-    const bool passed = step && probe < high && (int64)Offsets::read(s, probe) < position;
-    low += step * __popc(ballot(passed) >> (lane_index() & 16) & 0xffff);
-    if (step) high = lesser(high, low + step - 1);
-  }
-  return low;
-}
-
 // A warp checks a batch of offsets, and gathers their bits in a window of shared memory. Offsets
 // that lie too far apart for that are few, and go straight to their words.
 template <class Offsets, class Strip>
@@ -92,10 +79,11 @@ template <class Spec, int Threads, int Items>
 KST_DEVICE void mark_heads(const kst_scan_parameters &p, const slots &s) {
   using offsets = typename Spec::offsets;
   const bool ends = lane_index() >= 16;
-  const int64 all = p.segments + 1;
+  const uint64 all = p.segments + 1;
+  const int64 position = ends ? p.pass.end : p.pass.origin;
   const int64 bound =
-      offsets_before<offsets>(s, ends && !p.pass.followed ? all : 0,
-                              ends || p.pass.follows ? all : 0, ends ? p.pass.end : p.pass.origin);
+      first_failing<16>(ends && !p.pass.followed ? all : 0, ends || p.pass.follows ? all : 0,
+                        [&](int64 i) { return (int64)offsets::read(s, i) < position; });
   const int64 from = shuffle(bound, 0), to = shuffle(bound, 16);
   if (block_index() == 0 && thread_index() < 2 &&
       (uint64)offsets::read(s, thread_index() ? p.segments : 0) > (uint64)p.pass.count)

@@ -1,100 +1,11 @@
 // Reductions of rows. Rows and segment ends form one path, as items and ends do in one dimension,
-// and each warp streams through one panel of one share. Its teams load a tile's rows in turn, which
-// coalesces, and fold them from shared memory in runs, which keeps their order.
+// and each warp streams through one panel of one share, a tile at a time.
 #include "fold_rows.cuh"
 #include "lay_rows.cuh"
+#include "row_tile.cuh"
 #include "segmented_reduce.cuh"
 
 namespace kst {
-
-struct marks {
-  unsigned ended;  // segments, in this tile
-  unsigned closes; // in some lane, if one ends with the tile
-  unsigned clear;  // if none ended: no segment ends before this row
-};
-
-template <class T, int Rows>
-struct row_tile {
-  static_assert(Rows <= 8, "a team's heads fit in two words");
-  T cell[32 * Rows]; // row by row, with a pack for each lane of a team
-  union {
-    uint8 head[32 * 8];
-    chunk<8> heads[32];
-  };
-
-  // Marks the rows that follow the ends of segments `first` up to `last`, as far as those lie
-  // within the tile's `high` rows. `end_of(i)` is how far into the tile segment i - 1 ends.
-  template <class EndOf>
-  KST_DEVICE marks mark(unsigned first, unsigned last, unsigned high, EndOf end_of) {
-    constexpr int window = 3;
-    marks seen = {};
-#pragma unroll 1
-    for (unsigned found = 32 * window; found == 32 * window; seen.ended += found) {
-      const unsigned i = first + seen.ended + lane_index();
-      unsigned ends[window];
-      KST_EACH(w, window) ends[w] = end_of(lesser(i + 32 * w + 1, last));
-      found = 0;
-      KST_EACH(w, window) {
-        if (i + 32 * w >= last) ends[w] = ~0u;
-        if (ends[w] < high) head[ends[w] + ends[w] / Rows * (8 - Rows)] = 1;
-        seen.closes |= ends[w] == high;
-        found += __popc(ballot(ends[w] <= high));
-      }
-      if (!found && !seen.ended) seen.clear = shuffle(ends[0], 0);
-    }
-    return seen;
-  }
-
-  KST_DEVICE void clear_heads() { heads[lane_index()] = {}; }
-  KST_DEVICE unsigned heads_of(int team) const {
-    chunk<8> flags = heads[team];
-    return (flags.part[0] | flags.part[1] << 4) * 0x01020408u >> 24;
-  }
-};
-
-// Leaves, in the last row before each head and in each run's last, the fold since the head before.
-// Rows past the tile's end count as heads, so the operator never meets them.
-template <class Op, int Rows, class Seat, class T>
-KST_DEVICE void scan_rows(const slots &s, const kst_row_layout &layout, const Seat &me, T *run,
-                          unsigned heads, const T &carry) {
-  const int lanes = layout.lanes;
-  T total;
-  if (me.own.count) {
-    total = run[0];
-    if (me.team == 0 && !(heads & 1)) total = Op::call(s, carry, total);
-    KST_EACH(k, Rows - 1) {
-      T next = run[(k + 1) * lanes];
-      if (heads >> (k + 1) & 1) {
-        run[k * lanes] = total;
-        total = next;
-      } else {
-        total = Op::call(s, total, next);
-      }
-    }
-  }
-  if (layout.teams > 1) {
-    unsigned restarts = ballot(heads && me.place == 0);
-    // Rows of two have the fewest bytes for each instruction, so they skip a pack's idle columns.
-    if (Seat::pack_columns > 2 && layout.width <= 2) {
-      KST_EACH(c, lesser(2, +Seat::pack_columns)) {
-        total.item[c] = warp_scan<typename Op::op>(s, total.item[c], restarts);
-      }
-    } else {
-      int reach = lane_index() - (31 - __clz((restarts | 1) & lanes_through(lane_index())));
-#pragma unroll 1
-      for (int by = lanes; by + lanes <= 32; by *= 2) {
-        T earlier = shuffle_up(total, by);
-        if (me.own.count && by <= reach) total = Op::call(s, earlier, total);
-      }
-    }
-    T before = shuffle_up(total, lanes);
-    if (me.own.count && me.team > 0 && heads && !(heads & 1)) {
-      T &opening = run[(__ffs(heads) - 2) * lanes];
-      opening = Op::call(s, before, opening);
-    }
-  }
-  if (me.own.count) run[(Rows - 1) * lanes] = total;
-}
 
 template <class Spec, int Threads, int Items>
 KST_DEVICE void reduce_rows(const kst_segmented_reduce_parameters &p, const slots &s) {
@@ -102,67 +13,81 @@ KST_DEVICE void reduce_rows(const kst_segmented_reduce_parameters &p, const slot
   using op = columnwise<Spec, seat<Items>::pack_columns>;
   using T = typename op::result;
   using input = across<typename Spec::input>;
-  constexpr bool laid = !same<typename Spec::begin, absent>::value;
+  constexpr bool laid = given<typename Spec::begin>::value;
+  constexpr int window = Spec::gathered ? 1 : 3;
   const seat<Items> me(p.layout, warp_index<Threads>());
-  const int lanes = p.layout.lanes, teams = p.layout.teams, tile = teams * rows;
+  const unsigned teams = p.layout.teams, tile = teams * rows;
+  // Teams load in turn only where that coalesces: wider ones fill whole lines by themselves.
+  const bool transposes = rows > 1 && !Spec::gathered && p.layout.lanes < 8;
 
   path<typename choose<laid, typename Spec::laid, typename Spec::offsets>::type> way{p, s};
   cut from, to;
   if (!way.find_share(me.turn, laid ? most_laid_rows : p.input_count, from, to)) return;
-  auto &storage = shared<row_tile<T, rows>[Threads / 32]>()[warp_in_block()];
+  auto &storage = shared<row_tile<op, rows>[Threads / 32]>()[warp_in_block()];
   storage.clear_heads();
   const conclusion<Spec> conclude(s);
-  unsigned segment = from.segment, high, open = 0, clear = 0, decreases = 0;
-  auto cell_in = [&](unsigned row) { return storage.cell[row * lanes + me.place]; };
-  // A bad end gets the last live row, so that the operator is never given garbage.
-  auto before = [&](unsigned end) { return cell_in(lesser(end - 1, greater(high, 1u) - 1)); };
+  // The fold of a segment that began in an earlier share waits in scratch, not in registers.
+  const unsigned owed = from.inside ? from.segment : ~0u;
+  unsigned segment = from.segment, high;
 
-  T opening;
+  maybe<T> carry;
   for (int64 origin = from.item;; origin += tile) {
-    high = lesser<int64>(to.item - origin, tile);
-    const auto row = me.rows_of(p.layout, origin, high);
-    typename op::loaded items[rows] = {};
-    if (!laid && row.live) input::load(s, row, me.own, items);
-    const T carry = cell_in(tile - 1);
-    sync_warp();
+    const unsigned first = segment;
+    unsigned ahead = lesser<int64>(to.item - origin, 2 * tile);
+    keep_whole(ahead); // or it is worked out again at each use
+    high = lesser(ahead, tile);
+    if (high) {
+      spaced_rows<rows> row = {origin, transposes ? me.in_turn(p.layout, high) : me.in_runs(high)};
+      typename op::loaded items[rows];
+      if (!laid) input::load(s, row, me.own, items);
+      auto end_of = [&](unsigned i) { return distance(origin, way.offset(i)); };
+      const marks seen = storage.template mark<window>(segment, to.segment, high, end_of);
+      segment += seen.ended;
+      if (laid) {
+        auto real = trace_rows((typename Spec::begin *)nullptr, way, first, seen.ended, row);
+        input::load(s, real, me.own, items);
+      }
+      const unsigned heads = storage.heads_of(me.team, high);
 
-    auto end_of = [&](unsigned i) { return distance(origin, way.offset(i)); };
-    const marks seen =
-        clear > high ? marks{0, 0, clear} : storage.mark(segment, to.segment, high, end_of);
-    const unsigned ended = seen.ended;
-    clear = seen.clear - lesser<unsigned>(seen.clear, tile);
-    if (laid && row.live) {
-      auto real = trace_rows((typename Spec::begin *)nullptr, way, segment, ended, row);
-      input::load(s, real, me.own, items);
+      // Deep inside a segment, each lane keeps a total of its own if the order allows.
+      const bool deep = (Spec::op::commutative || teams == 1) && ahead == 2 * tile && !seen.ended &&
+                        seen.next > ahead;
+      if (transposes && !deep) {
+        if (!laid && teams == 32 && ahead == 2 * tile && lane_index() == 0)
+          Spec::input::prefetch(s, origin + tile, 32 * rows);
+        storage.transpose(p.layout, me, items);
+        row.part = me.in_runs(high);
+      }
+      carry = {storage.scan_run(s, items, origin, row.part, me.own, heads, carry), true};
+      if (deep) continue;
+      carry = {storage.scan_teams(s, p.layout, me, heads, carry.value),
+               !(me.team | ballot(seen.closes))};
+      sync_warp();
+      storage.clear_heads();
+    } else {
+      segment = to.segment;
     }
-    if (me.own.count) {
-      T *cell = storage.cell + lane_index();
-      KST_EACH(k, rows) cell[k * teams * lanes] = op::lift(items[k], row.first + k * teams, me.own);
-    }
-    sync_warp();
 
-    const int lead = me.team * rows;
-    const unsigned past_end = (1 << rows) - (1 << clamp<int>(high - lead, 0, rows));
-    const unsigned heads = storage.heads_of(me.team) | past_end | (!open && !lead);
-    scan_rows<op, rows>(s, p.layout, me, storage.cell + lead * lanes + me.place, heads, carry);
-    open = !ballot(seen.closes);
-    sync_warp();
-    storage.clear_heads();
-
-    // Each team takes a segment, so that the results' stores coalesce.
-    const bool owed = from.inside && segment == from.segment && ended;
-    if (owed) opening = before(end_of(segment + 1));
+    // Each team takes a segment, so that the results' stores coalesce. The barrier also keeps the
+    // compiler from making a copy of the loop for each condition in it.
 #pragma unroll 1
-    for (unsigned i = segment + owed + me.team; me.own.count && i < segment + ended; i += teams) {
+    for (unsigned base = first; base < segment; base += teams) {
+      sync_warp();
+      if (me.team >= lesser(segment - base, teams)) continue;
+      const unsigned i = base + me.team;
       auto begin = way.offset(i), end = way.offset(i + 1);
-      decreases |= end < begin;
-      op::write(p, s, conclude, i, me.own, before(distance(origin, end)), begin,
-                high ? end : begin);
+      if (end < begin) report(s, KST_FAULT_OFFSETS_DECREASE);
+      // A bad end gets the last live row, so that the operator is never given garbage.
+      const unsigned last = lesser(distance(origin, end) - 1, greater(high, 1u) - 1);
+      const T fold = storage.through(p.layout, last)[me.place];
+      if (i == owed)
+        publish(p.partials, partial_of(p, me, 2 * me.turn), fold);
+      else
+        op::write(p, s, conclude, i, me.own, fold, begin, high ? end : begin);
     }
-    segment += ended;
-    if (to.item - origin <= tile) break;
+    if (ahead <= tile) break;
   }
-  if (decreases || segment != to.segment) report(s, KST_FAULT_OFFSETS_DECREASE);
+  if (segment != to.segment) report(s, KST_FAULT_OFFSETS_DECREASE);
 
   // Hand in the pieces of the segments that the two cuts run through.
   const int first_side = !from.inside || segment == from.segment;
@@ -170,10 +95,13 @@ KST_DEVICE void reduce_rows(const kst_segmented_reduce_parameters &p, const slot
   for (int side = first_side; high && side < 1 + to.inside; side++) {
     unsigned i = side ? to.segment : from.segment;
     int64 begin = way.bounded(i), end = way.bounded(i + 1);
-    if (side) opening = before(high);
-    if (join_rows<op>(p, s, me, way.share_of(begin, i), way.share_of(end - 1, i), opening) &&
-        me.team == 0 && me.own.count)
-      op::write(p, s, conclude, i, me.own, opening, begin, end);
+    T piece;
+    if (me.team == 0)
+      piece = side ? storage.through(p.layout, high - 1)[me.place]
+                   : published<T>(p.partials, partial_of(p, me, 2 * me.turn));
+    if (join_rows<op>(p, s, me, way.share_of(begin, i), way.share_of(end - 1, i), piece) &&
+        me.team == 0)
+      op::write(p, s, conclude, i, me.own, piece, begin, end);
   }
 }
 
@@ -185,18 +113,16 @@ KST_DEVICE void reduce_whole_rows(const kst_segmented_reduce_parameters &p, cons
   const unsigned packs = (p.layout.width + pack_columns - 1) / pack_columns;
   const unsigned thread = block_index() * Threads + thread_index(), i = thread / packs;
   if (i >= p.segments) return;
-  const int64 first = (int64)(thread % packs) * pack_columns;
-  const columns own = {first, p.layout.width,
-                       (int)lesser<int64>(p.layout.width - first, pack_columns)};
+  const columns own = pack_at<pack_columns>(p.layout.width, thread % packs);
   const int64 begin = (p.first_segment + i) * p.length;
 
   typename op::result total;
 #pragma unroll 1
-  for (int done = 0; done < (int)p.length; done += rows) {
-    const spaced_rows<rows> row = {begin + done, 1, (int)p.length - done};
+  for (unsigned done = 0; done < (unsigned)p.length; done += rows) {
+    const spaced_rows<rows> row = {begin, {done, 1, (unsigned)p.length}};
     typename op::loaded items[rows];
     across<typename Spec::input>::load(s, row, own, items);
-    KST_EACH(k, rows) if (k == 0 || k < row.live) {
+    KST_EACH(k, rows) if (k == 0 || row.part.is_live(k)) {
       auto next = op::lift(items[k], row[k], own);
       total = k || done ? op::call(s, total, next) : next;
     }

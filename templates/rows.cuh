@@ -13,6 +13,15 @@ namespace kst {
 template <class Leaf>
 struct rows : Leaf {};
 
+// Only the narrowest rows gain from a prefetch: a tile of them is too few bytes to cover the wait.
+template <class T, int At>
+struct rows<array<T, At>> : array<T, At> {
+  static KST_DEVICE void prefetch(const slots &s, int64 i, int count) {
+    const uint64 stride = array<T, At>::given(s).stride;
+    if (stride - 1 < 8) array<T, At>::prefetch_spaced(s, i, count, stride);
+  }
+};
+
 template <class T, int Columns>
 using pack = chunked<T, strip<Columns>>;
 
@@ -21,18 +30,31 @@ struct columns {
   int count;
 };
 
-// The N rows that a lane loads, of which the first `live` count, and at least one does. The others
-// are real rows too, so that loads need no conditions and can all be under way at once.
+// A lane's part of a tile of `count` rows, at least one: row `lead`, and every `step`th after it.
+struct spacing {
+  unsigned lead, step, count;
+
+  KST_DEVICE bool is_live(int k) const { return lead + k * step < count; }
+};
+
+// The N rows that a lane loads. Those that are not live repeat the tile's last, so that loads need
+// no conditions and can all be under way at once.
 template <int N>
 struct spaced_rows {
   static constexpr int count = N;
-  int64 first;
-  int step, live;
+  int64 origin;
+  spacing part;
 
-  KST_DEVICE int64 operator[](int k) const { return first + lesser(k, live - 1) * step; }
-  KST_DEVICE void locate(const char *base, int64 stride, const char **from) const {
-    from[0] = base + first * stride;
-    KST_EACH(k, N - 1) from[k + 1] = from[k] + (k + 1 < live ? step : 0u) * stride;
+  KST_DEVICE int64 operator[](int k) const {
+    return origin + lesser(part.lead + k * part.step, part.count - 1);
+  }
+  KST_DEVICE void locate(char *base, int64 stride, const char **from) const {
+    base = settled(base + origin * stride);
+    unsigned row = part.lead;
+    KST_EACH(k, N) {
+      row = lesser(k ? row + part.step : row, part.count - 1);
+      from[k] = base + row * stride;
+    }
   }
 };
 
@@ -40,40 +62,64 @@ template <int N>
 struct listed_rows {
   static constexpr int count = N;
   int64 row[N];
-  int live;
+  spacing part;
 
   KST_DEVICE int64 operator[](int k) const { return row[k]; }
-  KST_DEVICE void locate(const char *base, int64 stride, const char **from) const {
+  KST_DEVICE void locate(char *base, int64 stride, const char **from) const {
+    base = settled(base);
     KST_EACH(k, N) from[k] = base + row[k] * stride;
   }
 };
+
+// The columns of a row's pack `index`.
+template <int Columns>
+KST_DEVICE columns pack_at(int64 width, uint64 index) {
+  const int64 first = index * Columns;
+  return {first, width, (int)lesser<int64>(width - first, Columns)};
+}
 
 // A kernel's `Items` are an odd number of rows, which keeps teams out of each other's banks of
 // shared memory, times a pack's columns, which are a power of two.
 template <int Items>
 struct seat {
   static constexpr int pack_columns = Items & -Items, lane_rows = Items / pack_columns;
+  static constexpr unsigned no_team = 1 << 16;
   unsigned panel, turn; // `turn` numbers the warps of one panel
-  int team, place;      // in the warp, and in the team
-  columns own;          // none for a lane that is left over
+  unsigned team, place; // in the warp, and in the team
+  columns own;
 
+  // A lane that is left over has no team, and so no live rows, but its columns are real.
   KST_DEVICE seat(const kst_row_layout &layout, unsigned warp)
-      : panel(warp % layout.panels), turn(warp / layout.panels), team(lane_index() / layout.lanes),
-        place(lane_index() % layout.lanes) {
-    int64 first = (int64)(panel * (uint64)layout.lanes + place) * pack_columns;
-    int count = clamp<int64>(layout.width - first, 0, pack_columns);
-    own = {first, layout.width, team < (int)layout.teams ? count : 0};
+      : panel(warp % layout.panels), turn(warp / layout.panels),
+        team(lane_index() * layout.inverse_lanes >> 16), place(lane_index() - team * layout.lanes) {
+    const uint64 index = panel * (uint64)layout.lanes + place;
+    const uint64 last = (uint64)(layout.width - 1) / pack_columns;
+    own = pack_at<pack_columns>(layout.width, lesser(index, last));
+    if (index > last || team >= layout.teams) team = no_team;
   }
+  KST_DEVICE bool works() const { return team != no_team; }
 
-  // Its part of a tile that holds `count` rows, which the teams take in turn.
-  KST_DEVICE spaced_rows<lane_rows> rows_of(const kst_row_layout &layout, int64 origin,
-                                            int count) const {
-    int live = (count - team + layout.teams - 1) * layout.inverse_teams >> 16;
-    return {origin + team, (int)layout.teams, own.count ? live : 0};
+  // Teams that take a tile's rows in turn coalesce their loads. Those that take runs keep the
+  // order.
+  KST_DEVICE spacing in_turn(const kst_row_layout &layout, unsigned count) const {
+    return {team, layout.teams, count};
   }
+  KST_DEVICE spacing in_runs(unsigned count) const { return {team * lane_rows, 1, count}; }
 };
 
-#define KST_EACH_ROW(k) KST_EACH(k, Rows::count) if (k < row.live)
+// Each row's item of an iterator of one dimension.
+template <class Flat, class Rows, class T>
+KST_DEVICE void read_each(Flat *, const slots &s, const Rows &row, T *xs) {
+  KST_EACH(k, Rows::count) xs[k] = Flat::read(s, row[k]);
+}
+template <class Item, int At, class Rows, class T>
+KST_DEVICE void read_each(array<Item, At> *, const slots &s, const Rows &row, T *xs) {
+  const char *from[Rows::count];
+  row.locate(s.word[At / 8], array<Item, At>::given(s).stride, from);
+  KST_EACH(k, Rows::count) xs[k] = *(const Item *)from[k];
+}
+
+#define KST_EACH_ROW(k) KST_EACH(k, Rows::count) if (row.part.is_live(k))
 #define KST_EACH_COLUMN(c) KST_EACH(c, Strip::items) if (c == 0 || c < at.count)
 #define KST_LOAD(...)                                                                              \
   template <class Rows, class Strip>                                                               \
@@ -88,7 +134,7 @@ template <class Leaf>
 struct across {
   KST_LOAD(typename Leaf::value) {
     typename Leaf::value spread[Rows::count];
-    KST_EACH(k, Rows::count) spread[k] = Leaf::read(s, row[k]);
+    read_each((Leaf *)nullptr, s, row, spread);
     KST_EACH(k, Rows::count) KST_EACH(c, Strip::items) xs[k].item[c] = spread[k];
   }
 };
@@ -120,47 +166,31 @@ struct across<rows<array<T, At>>> {
     return bytes > alignof(T) && at.count % Run == 0 && (given.address | given.stride) % bytes == 0;
   }
 
-  // A single item is aligned only as its type is.
+  // A single item is aligned only as its type is. Narrow items go by words, or the compiler takes
+  // words apart and builds them again.
   template <int Run>
-  static KST_DEVICE pack<T, Run> read_run(const char *from, int r) {
-    pack<T, Run> run;
-    if (Run == 1) run.item[0] = ((const T *)from)[r];
-    KST_EACH(c, Run == 1 ? 0 : run.count) run.part[c] = ((const pack<T, Run> *)from)[r].part[c];
-    return run;
-  }
+  struct alignas(Run > 1 ? pack<T, Run>::bytes : alignof(T)) run {
+    static constexpr bool by_words = Run > 1 && sizeof(T) < 4 && pack<T, Run>::bytes >= 4;
+    using unit = typename choose<by_words, unsigned, T>::type;
+    unit part[Run * sizeof(T) / sizeof(unit)];
+  };
 
-  // Runs are put together by words where they can be: by wider parts the compiler makes one load
-  // wait for another, and by narrow items it takes words apart and builds them again.
   template <int Run, int N, class Strip>
   static KST_DEVICE void load_runs(const char *const (&from)[N], const columns &at,
                                    chunked<T, Strip> *xs) {
-    using run = pack<T, Run>;
-    using unit = typename choose<(Run > 1 && sizeof(T) < 4 && run::bytes >= 4), unsigned, T>::type;
-    constexpr int units = sizeof(run) / sizeof(unit);
-    KST_EACH(r, Strip::items / Run) {
-      unit parts[N][units] = {};
-      if (r == 0 || r * Run < at.count) {
-        KST_EACH(k, N) {
-          const run loaded = read_run<Run>(from[k], r);
-          KST_EACH(u, units) parts[k][u] = ((const unit *)&loaded)[u];
-        }
-      }
-      KST_EACH(k, N) KST_EACH(u, units) { ((unit *)&xs[k])[r * units + u] = parts[k][u]; }
+    KST_EACH(r, Strip::items / Run) if (r == 0 || r * Run < at.count) {
+      KST_EACH(k, N)((run<Run> *)&xs[k])[r] = ((const run<Run> *)from[k])[r];
     }
   }
   template <int Run, class Strip>
   static KST_DEVICE void store_runs(char *to, const columns &at, const chunked<T, Strip> &x) {
-    using run = pack<T, Run>;
     KST_EACH(r, Strip::items / Run) if (r == 0 || r * Run < at.count) {
-      run stored;
-      KST_EACH(c, Run) stored.item[c] = x.item[r * Run + c];
-      if (Run == 1) ((T *)to)[r] = stored.item[0];
-      KST_EACH(c, Run == 1 ? 0 : run::count) { ((run *)to)[r].part[c] = stored.part[c]; }
+      ((run<Run> *)to)[r] = ((const run<Run> *)&x)[r];
     }
   }
 
   KST_LOAD(T) {
-    using both = chunked<T, Strip>;
+    KST_EACH(k, Rows::count) xs[k] = {};
     const char *from[Rows::count];
     row.locate(base(s, at), array<T, At>::given(s).stride, from);
     if (in_runs<Strip::items>(s, at))
@@ -169,11 +199,6 @@ struct across<rows<array<T, At>>> {
       load_runs<lesser(2, +Strip::items)>(from, at, xs);
     else
       load_runs<1>(from, at, xs);
-    // Taking narrow items apart any sooner would wait for one load before making the next.
-    constexpr int packed_words = sizeof(T) < 4 ? both::bytes / 4 : 0;
-    KST_EACH(k, Rows::count) KST_EACH(c, both::count) {
-      KST_EACH(w, packed_words) keep_whole(xs[k].part[c].part[w]);
-    }
   }
   KST_STORE(T) {
     char *to = base(s, at) + row * array<T, At>::given(s).stride;
@@ -233,7 +258,7 @@ struct across<zip<T, At, member<T, F, Field, Of>, Others...>> {
 template <class T, int At, class Of>
 struct across<reverse<T, At, Of>> {
   KST_LOAD(T) {
-    listed_rows<Rows::count> mirrored{{}, row.live};
+    listed_rows<Rows::count> mirrored{{}, row.part};
     KST_EACH(k, Rows::count) mirrored.row[k] = slot<int64, At>(s) - 1 - row[k];
     across<Of>::load(s, mirrored, at, xs);
   }
@@ -246,15 +271,17 @@ struct across<gather<T, At, Of, Index>> {
 
   // After a fault, users' code still sees a real row if there is one.
   KST_LOAD(T) {
-    listed_rows<Rows::count> index{{}, row.live};
-    KST_EACH(k, Rows::count) index.row[k] = Index::read(s, row[k]);
+    listed_rows<Rows::count> index{{}, row.part};
+    read_each((Index *)nullptr, s, row, index.row);
     bool outside = false;
-    KST_EACH(k, Rows::count) if (!flat::inside(s, index[k])) outside = true, index.row[k] = 0;
-    if (outside) report(s, KST_FAULT_INDEX_OUTSIDE);
-    if (flat::inside(s, 0))
-      across<Of>::load(s, index, at, xs);
-    else
+    KST_EACH(k, Rows::count) outside |= !flat::inside(s, index[k]);
+    if (outside) {
+      report(s, KST_FAULT_INDEX_OUTSIDE);
       KST_EACH(k, Rows::count) xs[k] = {};
+      if (!flat::inside(s, 0)) return;
+      KST_EACH(k, Rows::count) if (!flat::inside(s, index[k])) index.row[k] = 0;
+    }
+    across<Of>::load(s, index, at, xs);
   }
   KST_STORE(T) {
     int64 index = Index::read(s, row);

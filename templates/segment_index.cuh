@@ -55,15 +55,8 @@ struct segment_index : itemwise<segment_index<T, At, Offsets>, T> {
 
   // The first offset, from `low` on, that lies beyond `item`.
   static KST_DEVICE int64 offset_beyond(const slots &s, int64 low, int64 high, int64 item) {
-#pragma unroll 1
-    while (low < high) {
-      int64 middle = (uint64)(low + high) / 2;
-      if ((int64)Offsets::read(s, middle) <= item)
-        low = middle + 1;
-      else
-        high = middle;
-    }
-    return low;
+    return first_failing<1, uint64>(low, high,
+                                    [&](int64 i) { return (int64)Offsets::read(s, i) <= item; });
   }
 
   // `next` is the first offset beyond `origin`.

@@ -38,18 +38,11 @@ struct path {
   }
   KST_DEVICE int64 length() const { return position(last, p.segments); }
 
-  // How many segments end by position `at`. Each half of the warp searches for its own, 16 ways.
+  // How many segments end by position `at`. Each half of the warp searches for its own.
   KST_DEVICE unsigned segments_by(int64 at) const {
     if (fixed) return (uint64)at / greater<uint64>(p.length, 1);
-    unsigned low = at < length() ? 0 : p.segments, high = at ? p.segments : 0;
-#pragma unroll 1
-    while (ballot(low < high)) {
-      unsigned step = (high - low + 15) / 16, probe = low + (lane_index() % 16 + 1) * step - 1;
-      bool passed = step && probe < high && (uint64)position(bounded(probe + 1), probe) <= at;
-      low += step * __popc(ballot(passed) >> (lane_index() & 16) & 0xffff);
-      if (step) high = lesser(high, low + step - 1);
-    }
-    return low;
+    return first_failing<16>(at < length() ? 0 : p.segments, at ? p.segments : 0,
+                             [&](unsigned i) { return (uint64)position(bounded(i + 1), i) <= at; });
   }
 
   KST_DEVICE cut cut_at(int64 at) const {

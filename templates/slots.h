@@ -33,7 +33,7 @@ enum { KST_INDEX_BLOCK_ITEMS = 64 };
 typedef struct kst_row_layout {
   int64_t width;
   uint32_t panels, lanes, teams;
-  uint32_t inverse_teams; /* 2^16 / teams, rounded up */
+  uint32_t inverse_lanes; /* 2^16 / lanes, rounded up */
 } kst_row_layout;
 
 /* An optional value's first word is one of these, or the value's address on the device. */

@@ -57,16 +57,7 @@ struct segment_offsets : segment_source {
   // The first of [low, high) above `position`, or `high`, for one lane or for all of a warp.
   template <int Lanes>
   KST_DEVICE int64 first_above(int64 position, int64 low, int64 high) const {
-#pragma unroll 1
-    while (low < high) {
-      const int64 step = (uint64)(high - low + Lanes) / (Lanes + 1);
-      const int64 probe = low + (lane_index() % Lanes + 1) * step - 1;
-      const bool passed = probe < high && at(probe) <= position;
-      const int steps = Lanes > 1 ? __popc(ballot(passed)) : passed;
-      low += steps * step;
-      if (steps < Lanes) high = lesser(high, low + step - 1);
-    }
-    return low;
+    return first_failing<Lanes, uint64>(low, high, [&](int64 i) { return at(i) <= position; });
   }
 
   // The segment that offset i ends, cut to hold `least`, or else just that.

@@ -31,11 +31,11 @@ KST_DEVICE void transform_rows(const kst_transform_parameters &p, const slots &s
   const unsigned tile = rows * p.layout.teams;
 #pragma unroll 1
   for (unsigned first = me.turn * tile; first < p.count; first += p.tiles * tile) {
-    const auto row = me.rows_of(p.layout, first, lesser(p.count - first, tile));
-    if (!row.live) return;
+    const spaced_rows<rows> row = {first, me.in_turn(p.layout, lesser(p.count - first, tile))};
+    if (!row.part.is_live(0)) return;
     pack<typename input::value, seat<Items>::pack_columns> items[rows];
     across<input>::load(s, row, me.own, items);
-    KST_EACH(k, rows) if (k < row.live) {
+    KST_EACH(k, rows) if (row.part.is_live(k)) {
       take_pack<apply>((typename Spec::output *)nullptr, s, row[k], me.own, items[k]);
     }
   }

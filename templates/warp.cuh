@@ -38,21 +38,19 @@ KST_SHUFFLE(shuffle_up, shuffle_word_up)
 KST_SHUFFLE(shuffle_down, shuffle_word_down)
 #undef KST_SHUFFLE
 
-// Calls `step` with 1, 2, 4, 8 and 16, while below Lanes. Large values would unroll into too much
-// code.
-template <class T, int Lanes = 32, class Step>
+// Calls `step` with 1, 2, 4, 8 and 16. Large values would unroll into too much code.
+template <class T, class Step>
 KST_DEVICE void each_doubling(Step step) {
   constexpr int unrolled = sizeof(T) <= 16 ? 5 : 1;
 #pragma unroll unrolled
-  for (int level = 0; 1 << level < Lanes; level++) step(1 << level);
+  for (int level = 0; level < 5; level++) step(1 << level);
 }
 
-// An inclusive scan that starts afresh at each lane whose bit is set in `heads`. Only the first
-// Lanes need be right.
-template <class Op, int Lanes = 32, class T>
+// An inclusive scan that starts afresh at each lane whose bit is set in `heads`.
+template <class Op, class T>
 KST_DEVICE T warp_scan(const slots &s, T value, unsigned heads) {
   int reach = lane_index() - (31 - __clz((heads | 1) & lanes_through(lane_index())));
-  each_doubling<T, Lanes>([&](int by) {
+  each_doubling<T>([&](int by) {
     T earlier = shuffle_up(value, by);
     if (by <= reach) value = Op::call(s, earlier, value);
   });
@@ -66,6 +64,24 @@ KST_DEVICE T warp_running_sum(T value) {
     if (by <= lane_index()) value += earlier;
   });
   return value;
+}
+
+// The first of [low, high) that `passes` does not hold for, or `high`. Each group of Lanes searches
+// for its own, as many ways. Only a lane by itself may call this without the others.
+template <int Lanes, class Position, class Passes>
+KST_DEVICE Position first_failing(Position low, Position high, Passes passes) {
+  constexpr unsigned ways = Lanes > 1 ? Lanes : 2;
+#pragma unroll 1
+  while (Lanes > 1 ? ballot(low < high) : low < high) {
+    const Position step = (high - low + ways - 1) / ways;
+    const Position probe = low + (lane_index() % Lanes + 1) * step - 1;
+    const bool passed = step && probe < high && passes(probe);
+    low += step *
+           (Lanes > 1 ? __popc(ballot(passed) >> (lane_index() & -Lanes) & lanes_through(Lanes - 1))
+                      : passed);
+    if (Lanes > 1 ? step : !passed) high = lesser(high, low + step - 1);
+  }
+  return low;
 }
 
 // Users' operators have no identity, so a partial result may be missing.

@@ -1,9 +1,10 @@
 #include "algorithms/reduce_rows.h"
 
 enum {
-  SHARE_BYTES = 65536, /* of input at most, for one warp */
-  UNCUT_TILES = 4,     /* take no longer than a join */
-  LANE_BYTES = 224,    /* of a tile, in registers and in shared memory */
+  SHARE_BYTES = 32 << 10, /* of input at most, for one warp */
+  WARP_BYTES = 128 << 10, /* the same, where most segments are longer */
+  UNCUT_TILES = 4,        /* take no longer than a join */
+  LANE_BYTES = 224,       /* of a tile, in registers and in shared memory */
   LAID_AT_ONCE = 4,
   MAX_SCRATCH_BYTES = 32 << 20,
   MAX_GROUPS = 4096, /* of segments by begin and end; each adds up the totals of those before it */
@@ -20,10 +21,12 @@ typedef struct job {
 
 static bool is_fixed(const kst_row_reduction *self) { return !self->offsets && !self->begin; }
 
-/* Whether it reads only rows, and those in order. */
-static bool is_plain(const kst_row_reduction *self) {
-  const kst_iterator *input = self->reduction->input;
-  return !self->begin && kst_iterator_bytes(input) <= kst_column_bytes(input);
+/* Whether all the rows in an iterator are gathered, so that neighbours lie apart in memory. */
+static bool is_gathered(const kst_iterator *iterator) {
+  if (iterator->kind == KST_GATHER) return true;
+  bool all = !kst_iterator_is_rows(iterator);
+  for (const kst_iterator *part = iterator->of; part; part = part->next) all &= is_gathered(part);
+  return all;
 }
 
 kst_status kst_reduce_rows_declare(kst_spec *spec, kst_row_reduction *self, kst_error *error) {
@@ -31,6 +34,9 @@ kst_status kst_reduce_rows_declare(kst_spec *spec, kst_row_reduction *self, kst_
   spec->parameters_type = "kst_segmented_reduce_parameters";
   bool built_in = self->reduction->op->form == KST_BUILT_IN;
   KST_TRY(kst_spec_add_role(spec, (kst_role){"built_in", KST_ROLE_FLAG, true, .flag = built_in},
+                            error));
+  bool gathered = is_gathered(self->reduction->input);
+  KST_TRY(kst_spec_add_role(spec, (kst_role){"gathered", KST_ROLE_FLAG, true, .flag = gathered},
                             error));
   self->laid.type = kst_type_scalar(KST_TYPE_INT, 8);
   if (self->begin)
@@ -47,15 +53,16 @@ void kst_reduce_rows_tune(const kst_row_reduction *self, const kst_traits *trait
   size_t accumulator = self->reduction->accumulator->size, item = kst_column_bytes(input);
   size_t widest = kst_max(kst_max(item, accumulator), input->type->size / 2);
   int columns = kst_items_within(item <= 4 ? 32 : 16, widest, 4);
-  /* Indices, weights and traced rows take registers that are better spent on more warps. */
-  int rows = is_plain(self) ? 7 : 5;
+  /* Traced rows take registers that are better spent on more warps. */
+  int rows = self->begin ? 5 : 7;
   while (rows > 1 && widest * rows * columns > LANE_BYTES) rows -= 2;
   size_t loaded = kst_divide_up(columns * item, 4),
          folded = kst_divide_up(columns * accumulator, 4);
-  size_t registers = rows * loaded + 4 * folded + 36;
+  size_t cell = kst_max(accumulator, rows > 1 ? input->type->size : 0);
+  size_t registers = kst_max(rows * loaded + 4 * folded + 36, 72);
   kst_tuning_add(tuning, traits,
                  (kst_appetite){"reduce_rows", 64, rows * columns, registers,
-                                32 * (accumulator * rows * columns + 8)});
+                                32 * (cell * rows * columns + 8)});
   if (self->begin)
     kst_tuning_add(tuning, traits, (kst_appetite){"lay_rows", 128, LAID_AT_ONCE, 64});
   if (!is_fixed(self)) return;
@@ -101,13 +108,15 @@ static uint64_t divide(const kst_call *call, job *self, uint64_t segments) {
   uint64_t path = rows + (length ? 0 : segments), share = 1;
   uint64_t row_bytes = kst_column_bytes(self->form->reduction->input) *
                        kst_min(call->width, (uint64_t)kst_pack_columns(items) * layout->lanes);
-  /* Where most segments would be cut, fewer joins matter more than the order of the sweep. */
-  bool long_segments = is_plain(self->form) && rows / segments > SHARE_BYTES / row_bytes;
-  uint64_t bytes = long_segments ? 2 * SHARE_BYTES : SHARE_BYTES;
-  while (share < 3 * tile / 2 || (2 * share * row_bytes <= bytes && path > 2 * resident * share))
+  /* Joins cost writes to scratch, so a segment of about the mean length goes to one warp whole. */
+  uint64_t mean = rows / segments;
+  while (share < 3 * tile / 2 ||
+         (path > 2 * resident * share &&
+          2 * share * row_bytes <= (2 * share < mean ? WARP_BYTES : SHARE_BYTES)))
     share *= 2;
+  uint64_t usual = mean <= 2 * share ? kst_min(mean * 5 / 4, WARP_BYTES / row_bytes) : 0;
   parameters->share_shift = __builtin_ctzll(share);
-  parameters->uncut = (uint32_t)kst_max(long_segments ? share : share / 2, UNCUT_TILES * tile);
+  parameters->uncut = (uint32_t)kst_max(kst_max(share / 2, usual), UNCUT_TILES * tile);
 
   uint64_t shares = kst_divide_up(path, share), most = KST_MAX_WARPS;
   /* Segments that overlap can hold many more rows than the input. */
@@ -154,7 +163,7 @@ kst_status kst_reduce_rows_run(kst_call *call, const kst_row_reduction *form, ui
   uint64_t chunk = kst_min(segments, call->loaded->chunk);
   job self = {form,
               {(int64_t)kst_min(rows, KST_MAX_COUNT), .length = (int64_t)length,
-               .layout = kst_call_row_layout(call, STREAM)}};
+               .layout = kst_call_row_layout(call, STREAM, is_gathered(form->reduction->input))}};
   self.whole = suits_whole(call, &self, chunk);
   uint64_t nodes = self.whole ? 0 : divide(call, &self, chunk) * self.parameters.layout.panels;
   uint64_t partials = kst_divide_up(2 * nodes * partial_bytes(call, &self), 16) * 16;

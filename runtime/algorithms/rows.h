@@ -13,6 +13,7 @@ size_t kst_column_bytes(const kst_iterator *iterator);
 static inline int kst_pack_columns(int items) { return items & -items; }
 static inline int kst_lane_rows(int items) { return items / kst_pack_columns(items); }
 
-kst_row_layout kst_call_row_layout(const kst_call *call, int kernel);
+/* Rows that are `gathered` wait longest for memory, so their panels narrow to keep lanes busy. */
+kst_row_layout kst_call_row_layout(const kst_call *call, int kernel, bool gathered);
 
 #endif

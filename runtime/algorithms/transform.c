@@ -102,7 +102,7 @@ static kst_status launch_rows(kst_call *call, uint64_t first, uint32_t count, vo
                               kst_error *error) {
   (void)first, (void)state;
   const kst_kernel_tuning *kernel = &call->loaded->tuning.kernels[0];
-  kst_row_layout layout = kst_call_row_layout(call, 0);
+  kst_row_layout layout = kst_call_row_layout(call, 0, false);
   uint64_t tiles = kst_divide_up(count, (uint64_t)kst_lane_rows(kernel->items) * layout.teams);
   tiles = kst_min(tiles, KST_MAX_WARPS / layout.panels);
   kst_transform_parameters parameters = {count, 0, (uint32_t)tiles, layout};

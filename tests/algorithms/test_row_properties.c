@@ -10,22 +10,38 @@ static size_t random_gap(trial *self) {
   return random_below(&self->seed, 3) ? 0 : random_below(&self->seed, 9);
 }
 
+/* Where each row is kept: in order, or shuffled for a gather to undo. */
+static int32_t *place_rows(trial *self, bool gathered) {
+  int32_t *places = host_array(sizeof *places * (self->count + 1));
+  for (size_t row = 0; row < self->count; row++) {
+    size_t other = gathered ? random_below(&self->seed, row + 1) : row;
+    places[row] = places[other];
+    places[other] = (int32_t)row;
+  }
+  if (gathered)
+    trial_add(self, (kst_argument){"input.gather.index", "int32",
+                                   upload(places, sizeof *places * self->count), self->count});
+  return places;
+}
+
 /* `columns` holds each column's items together. */
-static void add_input(trial *self, const char *columns, size_t width) {
+static void add_input(trial *self, const char *columns, size_t width, bool gathered) {
+  const int32_t *places = place_rows(self, gathered);
   size_t size = self->fold->input_size, lead = size * random_gap(self);
   size_t stride = size * (width + random_gap(self));
   size_t bytes = self->count ? lead + (self->count - 1) * stride + width * size : 0;
   char *rows = host_array(bytes + 1);
   for (size_t column = 0; column < width; column++)
     for (size_t row = 0; row < self->count; row++)
-      memcpy(rows + lead + row * stride + column * size,
+      memcpy(rows + lead + places[row] * stride + column * size,
              columns + (column * self->count + row) * size, size);
   char *device = upload(rows, bytes);
-  trial_add(self, (kst_argument){"input", self->fold->input, device ? device + lead : NULL,
-                                 self->count, (int64_t)stride, width});
+  trial_add(self,
+            (kst_argument){gathered ? "input.gather.of" : "input", self->fold->input,
+                           device ? device + lead : NULL, self->count, (int64_t)stride, width});
 }
 
-static void run_trial(reduction run, const fold *which, uint64_t seed) {
+static void run_trial(reduction run, const fold *which, uint64_t seed, bool gathered) {
   static const size_t widths[] = {1, 3, 64, 513, 2, 4, 5, 8, 20, 68, 128, 130, 1030};
   trial self = {which, seed};
   size_t width = widths[seed % KST_COUNT(widths)];
@@ -33,7 +49,7 @@ static void run_trial(reduction run, const fold *which, uint64_t seed) {
          most = (on_gpu() && seed % 4 == 0 ? 3000000 : 250000) / size / width + 9;
   self.count = seed % 2 ? random_size(&self.seed, most) : most - random_below(&self.seed, most / 2);
   const char *columns = random_items(which, &self.seed, self.count * width);
-  add_input(&self, columns, width);
+  add_input(&self, columns, width, gathered);
   trial_choose_segments(&self, run.kind, (int)(seed % SHAPE_COUNT));
 
   _Alignas(8) char init[MAX_FOLD_BYTES], empty[MAX_FOLD_BYTES], expected[MAX_FOLD_BYTES];
@@ -69,7 +85,7 @@ static void check_form(kst_stream *stream, form kind, const fold *which, uint64_
   for (const kst_setting *own = which->settings; own->key; own++) settings[count++] = *own;
   reduction run = make_reduction(stream, kind, settings, count);
   for (uint64_t i = 0; i < trials; i++)
-    run_trial(run, which, 1000 * (uint64_t)(which - folds) + 100 * kind + i);
+    run_trial(run, which, 1000 * (uint64_t)(which - folds) + 100 * kind + i, false);
 }
 
 static const fold *const in_order = &folds[1];
@@ -93,6 +109,13 @@ static void every_size_of_item_and_accumulator_works(void **state) {
   }
 }
 
+static void gathered_rows_keep_their_order(void **state) {
+  reduction run = make_reduction(test_stream, OFFSETS,
+                                 SETTINGS({"input.gather.of.rows", in_order->input},
+                                          {"input.gather.index", "int32"}, in_order->settings[0]));
+  for (uint64_t seed = 0; seed < 39; seed++) run_trial(run, in_order, seed, true);
+}
+
 static void chunks_leave_no_seams(void **state) {
   kst_stream *stream = make_stream(make_library(SETTINGS({"chunk", "777"})));
   EACH_FORM(kind, OFFSETS) check_form(stream, kind, in_order, 9);
@@ -107,6 +130,7 @@ static void the_traits_of_sm_62_give_the_same(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {device_test(every_form_gives_each_columns_left_fold),
                                      device_test(every_size_of_item_and_accumulator_works),
+                                     device_test(gathered_rows_keep_their_order),
                                      device_test(chunks_leave_no_seams),
                                      device_test(the_traits_of_sm_62_give_the_same)};
   return run_device_tests(tests);

@@ -72,29 +72,80 @@ static void argmin_writes_each_columns_value_and_index_to_a_zip(void **state) {
   assert_items(indices, int32_t, 1, 0, -1, -1, 0, 0);
 }
 
-/* Every real item is 1, so every real fold is positive, and none is as large as scratch's poison.
- */
-static void users_code_meets_only_real_items_and_each_result_once(void **state) {
-  enum { ROWS = 1500, MOST = 131 };
-  reduction run = make_reduction(
-      test_stream, OFFSETS,
-      SETTINGS(
-          {"input.map.of.rows", "int32"}, {"input.map.expr", "(atomicAdd(seen + (x == 1), 1), x)"},
-          {"input.map.state.seen.array", "int32"}, {"op.state.seen.array", "int32"},
-          {"op.expr", "a < 1 || b < 1 || a + 0L + b > 1500 ? atomicAdd(seen, 1) : a + b"},
-          {"finish.expr", "(atomicAdd(seen + 2, 1), x)"}, {"finish.state.seen.array", "int32"}));
-  int32_t *ones = host_array(sizeof *ones * ROWS * MOST);
-  for (int i = 0; i < ROWS * MOST; i++) ones[i] = 1;
-  for (int width = 1; width <= MOST; width += 26) {
-    void *seen = UPLOAD(int32_t, 0, 0, 0);
+/* The largest item of each column lies deep inside a segment, at a row that differs by column. */
+static void argmax_finds_its_row_in_long_segments(void **state) {
+  enum { ROWS = 2100, SPLIT = 1031, DEPTH = 1000 };
+  reduction run =
+      make_reduction(test_stream, OFFSETS, SETTINGS({"input.rows", "int16"}, {"op", "argmax"}));
+  for (int width = 1; width < 100; width = 2 * width + width / 2) {
+    int16_t *items = memset(host_array(2ULL * ROWS * width), 0, 2ULL * ROWS * width);
+    int64_t *expected = host_array(16ULL * width);
+    for (int i = 0; i < 2 * width; i++) {
+      expected[i] = (123 + 37 * i) % DEPTH;
+      items[(i / width * SPLIT + expected[i]) * width + i % width] = 1;
+    }
+    void *output = device_output(16ULL * width);
     assert_ok(run_segments(
-        run, (const int64_t[]){3, 4, 37, ROWS - 2}, 3,
-        ARGUMENTS({"input.map.of", "int32", upload(ones, sizeof *ones * ROWS * width), ROWS,
-                   .width = width},
-                  {"output", "int32", device_output(12ULL * width), 3, .width = width},
-                  {"empty", "int32", &(int32_t){0}}, {"input.map.state.seen", "int32", seen, 3},
-                  {"op.state.seen", "int32", seen, 3}, {"finish.state.seen", "int32", seen, 3})));
-    assert_items(seen, int32_t, 0, (ROWS - 5) * width, 3 * width);
+        run, (const int64_t[]){0, SPLIT, ROWS}, 2,
+        ARGUMENTS({"input", "int16", upload(items, 2ULL * ROWS * width), ROWS, .width = width},
+                  {"output", "int64", output, 2, .width = width})));
+    assert_memory_equal(download(output, 16ULL * width), expected, 16ULL * width);
+  }
+}
+
+enum { WATCHED_ROWS = 1500 };
+
+/* Every real item is 1, so every real fold is positive, and none is as large as scratch's poison.
+ * `seen` counts operands that are not real, then items, then results. */
+static reduction make_watched(const char *commutative) {
+  return make_reduction(
+      test_stream, OFFSETS,
+      SETTINGS({"input.map.of.rows", "int32"},
+               {"input.map.expr", "(atomicAdd(seen + (x == 1), 1), x)"},
+               {"input.map.state.seen.array", "int32"}, {"op.state.seen.array", "int32"},
+               {"op.expr", "a < 1 || b < 1 || a + 0L + b > 1000000 ? atomicAdd(seen, 1) : a + b"},
+               {"op.commutative", commutative}, {"finish.state.seen.array", "int32"},
+               {"finish.expr", "(atomicAdd(seen + (x < 1 || x > 1000000 ? 0 : 2), 1), x)"}));
+}
+
+static kst_status run_watched(reduction run, const int64_t *offsets, size_t segments, size_t width,
+                              void *seen) {
+  size_t count = WATCHED_ROWS * width;
+  int32_t *ones = host_array(sizeof *ones * count);
+  for (size_t i = 0; i < count; i++) ones[i] = 1;
+  return run_segments(
+      run, offsets, segments,
+      ARGUMENTS({"input.map.of", "int32", upload(ones, 4 * count), WATCHED_ROWS, .width = width},
+                {"output", "int32", device_output(4 * segments * width), segments, .width = width},
+                {"empty", "int32", &(int32_t){0}}, {"input.map.state.seen", "int32", seen, 3},
+                {"op.state.seen", "int32", seen, 3}, {"finish.state.seen", "int32", seen, 3}));
+}
+
+static void users_code_meets_only_real_items_and_each_result_once(void **state) {
+  for (int commutative = 0; commutative < 2; commutative++) {
+    reduction run = make_watched(commutative ? "true" : "false");
+    for (int width = 1; width <= 131; width += 26) {
+      void *seen = UPLOAD(int32_t, 0, 0, 0);
+      assert_ok(run_watched(run, (const int64_t[]){3, 4, 37, WATCHED_ROWS - 2}, 3, width, seen));
+      assert_items(seen, int32_t, 0, (WATCHED_ROWS - 5) * width, 3 * width);
+    }
+  }
+}
+
+static void users_code_meets_only_real_items_when_offsets_decrease(void **state) {
+  uint64_t seed = 3;
+  reduction run = make_watched("true");
+  for (int trial = 0; trial < 60; trial++) {
+    size_t segments = trial % 2 ? 10 : 500;
+    int64_t *offsets = even_offsets(segments, WATCHED_ROWS / segments);
+    for (int bad = 0; bad <= trial % 7; bad++)
+      offsets[1 + random_below(&seed, segments - 1)] = (int64_t)random_below(&seed, WATCHED_ROWS);
+    size_t at = 1 + random_below(&seed, segments - 1);
+    offsets[at] = offsets[at + 1] + 1;
+    void *seen = UPLOAD(int32_t, 0, 0, 0);
+    assert_fails(run_watched(run, offsets, segments, 1 + trial % 5 * 9, seen), KST_FAULT,
+                 "offsets");
+    assert_items(seen, int32_t, 0);
   }
 }
 
@@ -254,7 +305,9 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       device_test(iterators_nest_and_one_dimension_is_spread),
       device_test(argmin_writes_each_columns_value_and_index_to_a_zip),
+      device_test(argmax_finds_its_row_in_long_segments),
       device_test(users_code_meets_only_real_items_and_each_result_once),
+      device_test(users_code_meets_only_real_items_when_offsets_decrease),
       device_test(bad_offsets_are_a_fault_and_harm_nothing),
       device_test(replays_of_a_graph_follow_new_offsets_and_repeat_their_bits),
       device_test(transform_spreads_a_segments_row_back_in_place),

@@ -81,6 +81,7 @@ const kernel_case kernel_cases[] = {
                                        {"types.wide.v", "float32[32]"},
                                        {"less.expr", "a.v[3] < b.v[3]"}}},
     {"rows, float16", true, {OFFSETS, {"input.rows", "float16"}, {"op", "mean"}}},
+    {"rows, bfloat16", true, {OFFSETS, {"input.rows", "bfloat16"}, {"op", "max"}}},
     {"rows, fixed length", true, {FIXED, {"input.rows", "float32"}, ORDERED}},
     {"rows, begin and end", true, {RANGES, {"op", "argmax"}, {"input.gather.of.rows", "float32"},
                                    {"input.gather.index", "int64"}}},
