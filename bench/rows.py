@@ -4,6 +4,7 @@ usage: rows.py [segments] [bags] [axes] [spread] [--seed=N]
 
 Each case holds about 1 GiB, and its result is checked first. The floor is the bytes that must move,
 at the speed of a flat sum in the same run. The last cases of each suite are drawn from the seed.
+Bags are also timed beside a kernel that only reads their rows, since memory is slower at random.
 """
 
 import math
@@ -11,6 +12,7 @@ import random
 import statistics
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -85,7 +87,7 @@ class Table:
 
     def case(
         self, name: str, ours: Call, peer: Call, expected: Tensor, moved: int, target: int = 0
-    ) -> None:
+    ) -> float:
         ours().fill_(math.nan)
         if not torch.equal(ours(), expected):
             sys.exit(f"{name}: the result is wrong")
@@ -95,6 +97,7 @@ class Table:
         misses = [f"{target}%"] * (share < target) + ["PyTorch"] * (target > 0 and ratio < 1)
         verdict = f" (MISSES {' and '.join(misses)})" if misses else ""
         print(f"{name:44} {taken:6.3f} ms {share:4.0f}% of floor {ratio:8.2f}x PyTorch{verdict}")
+        return taken
 
     def conclude(self) -> None:
         shares, ratios = zip(*self.results, strict=True)
@@ -127,8 +130,20 @@ def segments(table: Table) -> None:
     shapes = ["4", "256", "0..32", "Pareto", "log-normal", "64 hold half"]
     for width in 2, 3, 8, 32, 128, 512, table.width(), table.width():
         time_segments(table, torch.float32, width, shapes)
-    for width in 8, 64, 512:
+    for width in 2, 6, 8, 64, 512:
         time_segments(table, torch.float16, width, ["4", "256", "log-normal"])
+
+
+def bare_gather(vectors: Tensor, words: Tensor) -> Call:
+    import cupy  # after torch, or their CUDA libraries clash
+
+    floats = math.gcd(vectors.shape[1], 4)
+    pieces = vectors.shape[1] // floats
+    source = Path(__file__).with_name("bare_gather.cuh").read_text()
+    kernel = cupy.RawKernel(source, "bare_gather", (f"-DPIECE=float{floats}", f"-DPIECES={pieces}"))
+    count = len(words) * pieces
+    arguments = vectors.data_ptr(), words.data_ptr(), cupy.uint32(count), 0
+    return lambda: kernel((math.ceil(count / (8 * 256)),), (256,), arguments)
 
 
 def time_bag(table: Table, width: int, shape: str, weighted: bool, table_bytes: int) -> None:
@@ -147,7 +162,7 @@ def time_bag(table: Table, width: int, shape: str, weighted: bool, table_bytes: 
     out = torch.empty_like(expected)
     # A table that the cache holds is read from memory once.
     moved = min(picked.nbytes, vectors.nbytes) + len(words) * (8 + 4 * weighted)
-    table.case(
+    taken = table.case(
         f"width {width}, {shape}, {table_bytes >> 20} MiB{', weighted' * weighted}",
         lambda: ks.segmented_reduce(rows, "sum", offsets=offsets, out=out),
         lambda: torch.nn.functional.embedding_bag(
@@ -162,6 +177,8 @@ def time_bag(table: Table, width: int, shape: str, weighted: bool, table_bytes: 
         moved + offsets.nbytes + out.nbytes,
         TARGET,
     )
+    bare = device_time(bare_gather(vectors, words))
+    print(f"{'  a bare gather':44} {bare:6.3f} ms {100 * bare / taken:4.0f}% of that")
 
 
 def bags(table: Table) -> None:
