@@ -119,7 +119,7 @@ def time_segments(table: Table, dtype: torch.dtype, width: int, shapes: list[str
             lambda: torch.segment_reduce(x, "sum", offsets=offsets, unsafe=True),
             expected,
             x.nbytes + offsets.nbytes + out.nbytes,
-            TARGET,
+            TARGET if width > 1 else 0,
         )
 
     for shape in shapes:
@@ -128,6 +128,7 @@ def time_segments(table: Table, dtype: torch.dtype, width: int, shapes: list[str
 
 def segments(table: Table) -> None:
     shapes = ["4", "256", "0..32", "Pareto", "log-normal", "64 hold half"]
+    time_segments(table, torch.float32, 1, ["0..32"])
     for width in 2, 3, 8, 32, 128, 512, table.width(), table.width():
         time_segments(table, torch.float32, width, shapes)
     for width in 2, 6, 8, 64, 512:

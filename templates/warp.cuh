@@ -75,11 +75,16 @@ KST_DEVICE Position first_failing(Position low, Position high, Passes passes) {
   while (Lanes > 1 ? ballot(low < high) : low < high) {
     const Position step = (high - low + ways - 1) / ways;
     const Position probe = low + (lane_index() % Lanes + 1) * step - 1;
-    const bool passed = step && probe < high && passes(probe);
-    low += step *
-           (Lanes > 1 ? __popc(ballot(passed) >> (lane_index() & -Lanes) & lanes_through(Lanes - 1))
-                      : passed);
-    if (Lanes > 1 ? step : !passed) high = lesser(high, low + step - 1);
+    if (Lanes == 1) {
+      if (passes(probe))
+        low = probe + 1;
+      else
+        high = probe;
+      continue;
+    }
+    const unsigned passed = ballot(step && probe < high && passes(probe));
+    low += step * __popc(passed >> (lane_index() & -Lanes) & lanes_through(Lanes - 1));
+    if (step) high = lesser(high, low + step - 1);
   }
   return low;
 }
