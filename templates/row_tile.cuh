@@ -103,8 +103,7 @@ struct row_tile {
   KST_DEVICE T scan_teams(const slots &s, const kst_row_layout &layout, const Seat &me,
                           unsigned heads, T total) {
     const int lane = lane_index(), lanes = layout.lanes;
-    // The lanes whose segment began more than `by` lanes before them. All agree on it, with no
-    // vote.
+    // The lanes whose segment reaches back `by` lanes. Later rounds need no vote.
     unsigned reaching = ballot(!heads && me.team);
 #pragma unroll 1
     for (int by = lanes; reaching; reaching &= reaching << by, by *= 2) {

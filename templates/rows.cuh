@@ -4,8 +4,8 @@
 //   across<It>::load(s, rows, columns, xs)   a pack from each of the live rows
 //   across<It>::store(s, row, columns, x)
 //
-// No map or operator sees what lies past the live rows or `columns.count`. Loads still set it, so
-// that the compiler need keep no registers from an earlier load.
+// No map or operator sees what lies past the live rows or `columns.count`, though an index may be
+// read twice. Loads still set it all, so that the compiler need keep no earlier registers.
 #include "warp.cuh"
 
 namespace kst {

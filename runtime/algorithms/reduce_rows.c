@@ -1,8 +1,8 @@
 #include "algorithms/reduce_rows.h"
 
 enum {
-  SHARE_BYTES = 32 << 10, /* of input at most, for one warp */
-  WARP_BYTES = 128 << 10, /* the same, where most segments are longer */
+  SHARE_BYTES = 32 << 10, /* of input, that a share grows to */
+  WARP_BYTES = 128 << 10, /* the same where most segments are longer, and what may stay uncut */
   UNCUT_TILES = 4,        /* take no longer than a join */
   LANE_BYTES = 224,       /* of a tile, in registers and in shared memory */
   LAID_AT_ONCE = 4,
