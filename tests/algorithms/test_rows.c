@@ -103,9 +103,9 @@ static reduction make_watched(const char *commutative) {
       SETTINGS({"input.map.of.rows", "int32"},
                {"input.map.expr", "(atomicAdd(seen + (x == 1), 1), x)"},
                {"input.map.state.seen.array", "int32"}, {"op.state.seen.array", "int32"},
-               {"op.expr", "a < 1 || b < 1 || a + 0L + b > 1000000 ? atomicAdd(seen, 1) : a + b"},
+               {"op.expr", "a < 1 || b < 1 || a + 0L + b > 1500 ? atomicAdd(seen, 1) : a + b"},
                {"op.commutative", commutative}, {"finish.state.seen.array", "int32"},
-               {"finish.expr", "(atomicAdd(seen + (x < 1 || x > 1000000 ? 0 : 2), 1), x)"}));
+               {"finish.expr", "(atomicAdd(seen + (x < 1 || x > 1500 ? 0 : 2), 1), x)"}));
 }
 
 static kst_status run_watched(reduction run, const int64_t *offsets, size_t segments, size_t width,
