@@ -35,9 +35,9 @@ kst_status kst_reduce_rows_declare(kst_spec *spec, kst_row_reduction *self, kst_
   bool built_in = self->reduction->op->form == KST_BUILT_IN;
   KST_TRY(kst_spec_add_role(spec, (kst_role){"built_in", KST_ROLE_FLAG, true, .flag = built_in},
                             error));
-  bool gathered = is_gathered(self->reduction->input);
-  KST_TRY(kst_spec_add_role(spec, (kst_role){"gathered", KST_ROLE_FLAG, true, .flag = gathered},
-                            error));
+  self->gathered = is_gathered(self->reduction->input);
+  KST_TRY(kst_spec_add_role(
+      spec, (kst_role){"gathered", KST_ROLE_FLAG, true, .flag = self->gathered}, error));
   self->laid.type = kst_type_scalar(KST_TYPE_INT, 8);
   if (self->begin)
     KST_TRY(kst_spec_reserve(spec, "begin", sizeof(kst_array_slot), &self->laid.at, error));
@@ -163,7 +163,7 @@ kst_status kst_reduce_rows_run(kst_call *call, const kst_row_reduction *form, ui
   uint64_t chunk = kst_min(segments, call->loaded->chunk);
   job self = {form,
               {(int64_t)kst_min(rows, KST_MAX_COUNT), .length = (int64_t)length,
-               .layout = kst_call_row_layout(call, STREAM, is_gathered(form->reduction->input))}};
+               .layout = kst_call_row_layout(call, STREAM, form->gathered)}};
   self.whole = suits_whole(call, &self, chunk);
   uint64_t nodes = self.whole ? 0 : divide(call, &self, chunk) * self.parameters.layout.panels;
   uint64_t partials = kst_divide_up(2 * nodes * partial_bytes(call, &self), 16) * 16;

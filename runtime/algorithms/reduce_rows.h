@@ -11,6 +11,7 @@ typedef struct kst_row_reduction {
   const kst_reduction *reduction;
   const kst_iterator *offsets, *begin, *end;
   kst_iterator laid; /* scratch: the offsets of begin and end's segments, laid end to end */
+  bool gathered;     /* all the input's rows are */
 } kst_row_reduction;
 
 /* Once the caller has set the members before `laid`, and added them as roles. */
