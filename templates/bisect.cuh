@@ -26,6 +26,15 @@ KST_DEVICE void bisect(Position width, Position (&at)[N], Read read, Before befo
   }
 }
 
+// The first of the items [low, high) that lies above `position`, or `high`.
+template <class Read>
+KST_DEVICE int64 first_above(int64 position, int64 low, int64 high, Read read) {
+  uint64 at[] = {(uint64)low};
+  bisect<uint64>(greater<int64>(high - low, 0) + 1, at, read,
+                 [&](int64 item, int) { return item <= position; });
+  return at[0];
+}
+
 // The items that divide the buckets. Node i has the children 2i and 2i + 1, so each level is
 // contiguous; in sorted order, the probes of the first levels would all share one bank.
 template <class T, int Nodes>

@@ -1,5 +1,6 @@
 // Segments of rows by begin and end are laid end to end, which gives them offsets. They are then
 // reduced as any others, with each row traced back to its place in the input.
+#include "bisect.cuh"
 #include "rows.cuh"
 #include "segmented_reduce.h"
 
@@ -66,9 +67,9 @@ KST_DEVICE listed_rows<N> trace_rows(Begin *, const Path &way, unsigned first, u
   }
   unsigned owner[N];
   KST_EACH(k, N) owner[k] = first;
-#pragma unroll 1
-  for (unsigned left = ended + 1; left > 1; left -= left / 2)
-    KST_EACH(k, N) if (way.offset(owner[k] + left / 2) <= laid[k]) owner[k] += left / 2;
+  bisect(
+      ended + 1, owner, [&](unsigned i) { return way.offset(i + 1); },
+      [&](int64 end, int k) { return end <= laid[k]; });
   KST_EACH(k, N) real.row[k] = laid[k] + moved(owner[k]);
   return real;
 }

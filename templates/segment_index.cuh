@@ -5,6 +5,7 @@
 // number of heads up to it. `first` holds the first item's segment, over 8 bits that say up to what
 // rank no empty segment lies between. Until then an item's segment is the first's plus its rank.
 // After that, the same sum is a place in `names`, which only such blocks write or read.
+#include "bisect.cuh"
 #include "warp.cuh"
 
 namespace kst {
@@ -55,8 +56,7 @@ struct segment_index : itemwise<segment_index<T, At, Offsets>, T> {
 
   // The first offset, from `low` on, that lies beyond `item`.
   static KST_DEVICE int64 offset_beyond(const slots &s, int64 low, int64 high, int64 item) {
-    return first_failing<1, uint64>(low, high,
-                                    [&](int64 i) { return (int64)Offsets::read(s, i) <= item; });
+    return first_above(item, low, high, [&](int64 i) { return Offsets::read(s, i); });
   }
 
   // `next` is the first offset beyond `origin`.

@@ -7,6 +7,7 @@
 //   links<Threads, Items>(marks, span)
 //                         with the whole block, a bit for each item of this thread's strip of the
 //                         span whose segment goes on
+#include "bisect.cuh"
 #include "sorting.cuh"
 
 namespace kst {
@@ -54,10 +55,8 @@ struct segment_offsets : segment_source {
   KST_DEVICE int64 read(int64 i) const { return read(i, (Offsets *)nullptr); }
   KST_DEVICE int64 at(int64 i) const { return (int64)((uint64)read(i) - p.base); }
 
-  // The first of [low, high) above `position`, or `high`, for one lane or for all of a warp.
-  template <int Lanes>
-  KST_DEVICE int64 first_above(int64 position, int64 low, int64 high) const {
-    return first_failing<Lanes, uint64>(low, high, [&](int64 i) { return at(i) <= position; });
+  KST_DEVICE int64 offset_above(int64 position, int64 low, int64 high) const {
+    return first_above(position, low, high, [&](int64 i) { return at(i); });
   }
 
   // The segment that offset i ends, cut to hold `least`, or else just that.
@@ -82,13 +81,15 @@ struct segment_offsets : segment_source {
   }
 
   KST_DEVICE kst_window window(int64, int64 position) const {
-    const int64 i = first_above<1>(position - 1, 0, given_count);
+    const int64 i = offset_above(position - 1, 0, given_count);
     const kst_range held = ended_by(position ? i : 0, {position, position});
     return {i, held.begin, held.end};
   }
 
   KST_DEVICE kst_range around(int64 position) const {
-    return ended_by(first_above<32>(position, 0, given_count), {position, position + 1});
+    const int64 next =
+        first_failing<32, uint64>(0, given_count, [&](int64 i) { return at(i) <= position; });
+    return ended_by(next, {position, position + 1});
   }
 
   // The offsets in the block's window mark where links break. Where nearly all are of empty
@@ -107,8 +108,7 @@ struct segment_offsets : segment_source {
     marks[thread] = 0;
     sync_block();
     if (high - low > 16 * Threads * Items)
-      each_below<Threads, 1>(count,
-                             [&](int i) { mark(first_above<1>(origin + i, low, high - 1)); });
+      each_below<Threads, 1>(count, [&](int i) { mark(offset_above(origin + i, low, high - 1)); });
     else
       each_below<Threads, 1>((int)greater<int64>(high - low, 0), [&](int i) { mark(low + i); });
     sync_block();

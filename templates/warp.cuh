@@ -67,21 +67,13 @@ KST_DEVICE T warp_running_sum(T value) {
 }
 
 // The first of [low, high) that `passes` does not hold for, or `high`. Each group of Lanes searches
-// for its own, as many ways. Only a lane by itself may call this without the others.
+// for its own, as many ways.
 template <int Lanes, class Position, class Passes>
 KST_DEVICE Position first_failing(Position low, Position high, Passes passes) {
-  constexpr unsigned ways = Lanes > 1 ? Lanes : 2;
 #pragma unroll 1
-  while (Lanes > 1 ? ballot(low < high) : low < high) {
-    const Position step = (high - low + ways - 1) / ways;
+  while (ballot(low < high)) {
+    const Position step = (high - low + Lanes - 1) / Lanes;
     const Position probe = low + (lane_index() % Lanes + 1) * step - 1;
-    if (Lanes == 1) {
-      if (passes(probe))
-        low = probe + 1;
-      else
-        high = probe;
-      continue;
-    }
     const unsigned passed = ballot(step && probe < high && passes(probe));
     low += step * __popc(passed >> (lane_index() & -Lanes) & lanes_through(Lanes - 1));
     if (step) high = lesser(high, low + step - 1);
