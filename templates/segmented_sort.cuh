@@ -108,8 +108,14 @@ KST_DEVICE void sort_span(const kst_sort_parameters &p, const slots &s, const ti
 // the last segment, unless all of that fits in with them.
 template <int Capacity>
 KST_DEVICE tile_span find_span(const kst_sort_parameters &p, unsigned index, int which) {
-  const kst_window &here = p.windows[index], &next = p.windows[index + 1];
-  const kst_window &window = which ? next : here;
+  const bool bad = found_bad(p);
+  auto window_at = [&](unsigned i) {
+    const int64 start = lesser(i * p.tile, p.count);
+    const kst_window described = p.windows[i];
+    return bad ? kst_window{0, start, start} : described;
+  };
+  const kst_window here = window_at(index), next = window_at(index + 1);
+  const kst_window window = which ? next : here;
   int64 begin = window.begin + (which ? 0 : here.part * p.tile);
   int64 end = lesser(window.end, begin + p.tile);
   int side = passes_left(p.tile, window.end - window.begin) % 2;
@@ -147,7 +153,7 @@ KST_DEVICE void sort_segments(const kst_sort_parameters &p, const slots &s) {
 template <class Spec, int Threads, int Items>
 KST_DEVICE void merge_passes(const kst_sort_parameters &p, const slots &s) {
   const unsigned passes = joins_pieces<Spec>(p) ? 1 : (unsigned)p.counters[0];
-  if (!passes) return;
+  if (!passes || (!joins_pieces<Spec>(p) && found_bad(p))) return;
   auto &tile = pinned(shared<merge_tile<Spec, Threads, Items>>());
   unsigned &ticket = shared<unsigned>(), *finished = p.ticket + 1;
   const unsigned tasks = p.cutting + block_count();

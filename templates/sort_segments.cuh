@@ -25,8 +25,12 @@ KST_DEVICE unsigned bits_between(int64 begin, int64 end) {
   return (unsigned)(~0UL << clamp<int64>(begin, 0, 32) & ~(~0UL << clamp<int64>(end, 0, 32)));
 }
 
-// Bad segments can give two items one place. Where that would lose an item, because the sort is in
-// place, they are checked beforehand, and if they are bad the sort sees none.
+// Bad segments can give two items one place, and leave another place unwritten. So once a launch
+// has found them bad, later ones see none. A sort in place has a launch beforehand just for that.
+KST_DEVICE bool found_bad(const kst_sort_parameters &p) {
+  return p.verdict && *p.verdict == p.bad_verdict;
+}
+
 struct segment_source {
   const kst_sort_parameters &p;
   const slots &s;
@@ -34,11 +38,11 @@ struct segment_source {
 
   KST_DEVICE segment_source(const kst_sort_parameters &parameters, const slots &run)
       : p(parameters), s(run), given_count(p.offset_count) {
-    if (p.verdict && !p.checking && *p.verdict == p.bad_verdict) given_count = 0;
+    if (!p.checking && found_bad(p)) given_count = 0;
   }
   KST_DEVICE void fault(kst_fault kind) const {
     report(s, kind);
-    if (p.checking) store_relaxed(p.verdict, p.bad_verdict);
+    if (p.verdict) store_relaxed(p.verdict, p.bad_verdict);
   }
 };
 
@@ -215,6 +219,7 @@ struct segment_ranges : segment_source {
 
   template <int Threads, int Items>
   KST_DEVICE unsigned links(unsigned *, const tile_span &span) const {
+    if (!given_count) return 0;
     const int64 first = span.origin + lesser(thread_index() * Items, span.count);
     const unsigned *words = p.links + (first >> 5);
     return __funnelshift_r(words[0], words[1], (unsigned)first) |

@@ -227,15 +227,20 @@ static kst_status reserve(kst_call *call, kst_needs needs, kst_error *error) {
   return kst_call_reserve(call, needs, error);
 }
 
-/* In place, the input is the only copy, so bad segments must be known before anything moves. */
-static kst_status check_beforehand(const layout *self, uint64_t counter, kst_sort_step *check,
-                                   kst_error *error) {
+/* Gives the kernels a counter for their verdict, if the segments could be bad. */
+static kst_status keep_verdict(const layout *self, uint64_t counter, kst_error *error) {
   const kst_sorting *sorting = self->call->spec->form;
-  if ((!sorting->offsets && !sorting->begin) || !overwrites(self, false)) return KST_OK;
+  if (!sorting->offsets && !sorting->begin) return KST_OK;
   uint32_t epoch = 0;
   KST_TRY(kst_visit_epoch(&self->call->visit, &epoch, error));
   self->parameters->verdict = (unsigned long long *)self->call->visit.counters + counter;
   self->parameters->bad_verdict = (unsigned long long)epoch << 32;
+  return KST_OK;
+}
+
+/* In place, the input is the only copy, so bad segments must be known before anything moves. */
+static kst_status check_beforehand(const layout *self, kst_sort_step *check, kst_error *error) {
+  if (!self->parameters->verdict || !overwrites(self, false)) return KST_OK;
   kst_sort_parameters checking = *self->parameters;
   checking.checking = true;
   return check(self->call, &checking, error);
@@ -265,7 +270,8 @@ kst_status kst_sort_columns(kst_call *call, kst_sort_parameters *parameters, kst
   if (call->extent) return KST_OK;
   self.tangled = tangled;
   place_columns(&self, call->visit.scratch);
-  KST_TRY(check_beforehand(&self, needs.counters, kst_merge_check_segments, error));
+  KST_TRY(keep_verdict(&self, needs.counters, error));
+  KST_TRY(check_beforehand(&self, kst_merge_check_segments, error));
   if (self.unit) return sort_in_pieces(&self, error);
   KST_TRY(copy(call, parameters, self.staged, error));
   KST_TRY(method.sort(call, parameters, error));
@@ -293,7 +299,8 @@ kst_status kst_sort_in_one_step(kst_call *call, kst_sort_parameters *parameters,
   KST_TRY(reserve(call, (kst_needs){place_sources(&self, in_place, 0)}, error));
   if (call->extent) return KST_OK;
   place_sources(&self, in_place, call->visit.scratch);
-  KST_TRY(check_beforehand(&self, 0, step, error));
+  if (overwrites(&self, false)) KST_TRY(keep_verdict(&self, 0, error));
+  KST_TRY(check_beforehand(&self, step, error));
   KST_TRY(copy(call, parameters, self.staged, error));
   return step(call, parameters, error);
 }

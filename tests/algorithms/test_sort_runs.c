@@ -19,6 +19,41 @@ static void bad_offsets_are_reported_and_stay_inside_the_arrays(void **state) {
   assert_counts_up(output);
 }
 
+/* Whole and in pieces, by offsets and by begin and end. The comparator counts what is no item. */
+static void bad_segments_show_the_comparator_and_the_output_only_real_items(void **state) {
+#define WATCHING                                                                                   \
+  {"less.expr", "(a >= 0 && b >= 0 || atomicAdd(seen, 1), a < b)"},                                \
+      {"less.state.seen.array", "int32"}
+  kst_stream *stream = make_stream(make_library(SETTINGS({"chunk", "4096"})));
+  kst_plan *plans[] = {make_plan(stream, SETTINGS(SEGMENTED, FLOATS, WATCHING)),
+                       make_plan(stream, SETTINGS(RANGES, FLOATS, WATCHING)),
+                       make_plan(stream, SETTINGS(SEGMENTED, FLOATS, WATCHING,
+                                                  {"output.reverse.reverse", "float32"}))};
+#undef WATCHING
+  void *input = upload(shuffled(77), BYTES), *seen = upload(&(int32_t){0}, 4);
+  for (uint64_t trial = 0, seed = 1; trial < 45; trial++) {
+    const uint64_t form = trial % 3;
+    int32_t edges[30] = {9000, 20000, 19000, 21000};
+    for (size_t i = 4; i < KST_COUNT(edges); i++) edges[i] = (int32_t)random_below(&seed, MANY);
+    int32_t *device = upload(edges, sizeof edges);
+    void *output = device_output(BYTES);
+    const kst_argument arguments[] = {
+        {"input", "float32", input, MANY},
+        {form == 2 ? "output.reverse.reverse" : "output", "float32", output, MANY},
+        {"less.state.seen", "int32", seen, 1},
+        {form == 1 ? "begin" : "offsets", "int32", device, 29},
+        {"end", "int32", device + 1, 29}};
+    assert_ok(kst_stream_trim(stream, &error)); /* or scratch would hold an earlier trial's items */
+    assert_ok(kst_run(plans[form], stream, arguments, 4 + (form == 1), &error));
+    assert_fails(kst_stream_synchronize(stream, &error), KST_FAULT, "an earlier run");
+    assert_int_equal(*(const int32_t *)download(seen, 4), 0);
+    const float *items = download(output, BYTES);
+    double sum = 0;
+    for (int i = 0; i < MANY; i++) sum += items[i];
+    assert_true(sum == (double)MANY * (MANY - 1) / 2);
+  }
+}
+
 enum { RANGE_COUNT = 6 };
 
 static const char *find_flaw(const int32_t *begin, const int32_t *end, int32_t items) {
@@ -217,6 +252,7 @@ static void bad_segments_leave_a_sort_in_place_as_it_was(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
+      device_test(bad_segments_show_the_comparator_and_the_output_only_real_items),
       device_test(bad_segments_leave_a_sort_in_place_as_it_was),
 
       device_test(bad_offsets_are_reported_and_stay_inside_the_arrays),
