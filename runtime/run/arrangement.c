@@ -41,6 +41,22 @@ void kst_arrangement_apply(const kst_arrangement *self, const kst_member *member
   if (member->table_width) kst_strided_append(rows, member->table_width, member->table_stride);
 }
 
+bool kst_arrangement_positions(const kst_arrangement *self, const kst_frame *frame,
+                               kst_strided *rows) {
+  int64_t strides[KST_MAX_AXES], stride = 1;
+  for (int axis = frame->axes.ndim - 1; axis >= 0; axis--) {
+    bool is_chosen = kst_axis_is_in(frame->chosen, axis);
+    strides[axis] = is_chosen ? stride : 0;
+    if (is_chosen) stride *= frame->axes.shape[axis];
+  }
+  rows->ndim = 0;
+  kst_strided_append(rows, kst_arrangement_count(self, frame, 0, self->outer_end), 0);
+  int outer_ndim = rows->ndim;
+  for (int place = self->outer_end; place < self->row_end; place++)
+    kst_strided_append(rows, frame->axes.shape[self->order[place]], strides[self->order[place]]);
+  return rows->ndim > outer_ndim + 1;
+}
+
 /* Whether the arrangement's form can reach a member's items. */
 static bool fits(const kst_arrangement *self, const kst_member *member) {
   if (kst_member_is_absent(member) || kst_iterator_is_uniform(member->leaf)) return true;
@@ -106,6 +122,15 @@ static void arrange(const kst_frame *frame, kst_axis_set columns, kst_arrangemen
   list_axes(frame, columns, spec->shaped, self, &count);
 }
 
+/* A strided form can have a view of positions, and then takes the chosen axes in any order. */
+static void arrange_for_views(const kst_frame *frame, kst_axis_set columns, kst_arrangement *self) {
+  arrange(frame, columns, self);
+  const kst_spec *strided = frame->spec->forms[KST_FORM_STRIDED];
+  if (!strided || !strided->position_view || !strided->folds_in_any_order) return;
+  kst_strided_sort_axes(&frame->axes, self->order + self->outer_end,
+                        self->row_end - self->outer_end);
+}
+
 static kst_axis_set axes_from(int first) { return (kst_axis_set)(~0ULL << first); }
 
 /* The axes that are not chosen, and that lie inside all that are. Where the innermost axis is a
@@ -144,7 +169,7 @@ static kst_axis_set choose_columns(const kst_frame *frame, bool past_short_run) 
 static bool arrange_segments(const kst_frame *frame, kst_arrangement *self) {
   arrange(frame, choose_columns(frame, false), self);
   if (try_form(frame, self, 0)) return true;
-  arrange(frame, choose_columns(frame, true), self);
+  arrange_for_views(frame, choose_columns(frame, true), self);
   return try_form(frame, self, KST_FORM_STRIDED);
 }
 

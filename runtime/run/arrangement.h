@@ -22,6 +22,11 @@ kst_status kst_arrange(const kst_frame *frame, kst_arrangement *arrangement, kst
 void kst_arrangement_apply(const kst_arrangement *self, const kst_member *member, kst_strided *rows,
                            kst_strided *columns);
 
+/* The axes that number the rows, with strides that give each row's position in its segment, in C
+ * order. False if the rows are in that order already. */
+bool kst_arrangement_positions(const kst_arrangement *self, const kst_frame *frame,
+                               kst_strided *rows);
+
 /* The product of the frame's extents from place `begin` of the order up to `end`. */
 int64_t kst_arrangement_count(const kst_arrangement *self, const kst_frame *frame, int begin,
                               int end);

@@ -25,6 +25,7 @@ typedef struct lowering {
   kst_request lowered;
   kst_argument *arguments; /* the same as those of `lowered` */
   kst_view *views;         /* one for each member */
+  kst_view *positions;
 } lowering;
 
 static kst_argument *add_argument(lowering *self, kst_argument argument) {
@@ -52,6 +53,12 @@ static kst_argument bare_argument(const kst_member *member) {
                         .flags = given->flags & ~(uint64_t)KST_ARGUMENT_BROADCAST};
 }
 
+static kst_status refuse_axes(const char *name, kst_error *error) {
+  return kst_fail_at(error, KST_LIMIT, name,
+                     "has more than %d axes that cannot be merged; make it contiguous",
+                     KST_MAX_VIEW_AXES);
+}
+
 static kst_status lower_member(lowering *self, const kst_member *member, kst_view *view,
                                kst_error *error) {
   const kst_slot *slot = kst_form_slot(self->arrangement.spec, member);
@@ -64,9 +71,7 @@ static kst_status lower_member(lowering *self, const kst_member *member, kst_vie
     const kst_parameter *parameter = &slot->view->parameter;
     if (is_array ? !kst_view_of_array(&rows, &columns, member->leaf->type->size, view, &own)
                  : !kst_view_of_sequence(&rows, &columns, &view->slot))
-      return kst_fail_at(error, KST_LIMIT, own.name,
-                         "has more than %d axes that cannot be merged; make it contiguous",
-                         KST_MAX_VIEW_AXES);
+      return refuse_axes(own.name, error);
     add_argument(self, (kst_argument){parameter->name, NULL, view, count,
                                       .width = parameter->rows ? self->width : 0});
   } else {
@@ -75,6 +80,16 @@ static kst_status lower_member(lowering *self, const kst_member *member, kst_vie
     if (is_array && count) set_stride(&own, &rows);
   }
   if (member->argument || !slot->parameter.required) add_argument(self, own);
+  return KST_OK;
+}
+
+static kst_status lower_positions(lowering *self, kst_error *error) {
+  const kst_slot *slot = self->arrangement.spec->position_view;
+  kst_strided rows;
+  if (!slot || !kst_arrangement_positions(&self->arrangement, &self->frame, &rows)) return KST_OK;
+  if (!kst_view_of_sequence(&rows, &(kst_strided){0}, &self->positions->slot))
+    return refuse_axes("input", error);
+  add_argument(self, (kst_argument){slot->parameter.name, NULL, self->positions});
   return KST_OK;
 }
 
@@ -142,6 +157,7 @@ static kst_status lower(lowering *self, kst_error *error) {
   for (size_t i = 0; i < frame->member_count; i++)
     if (!kst_member_is_absent(&frame->members[i]))
       KST_TRY(lower_member(self, &frame->members[i], &self->views[i], error));
+  KST_TRY(lower_positions(self, error));
   if (arrangement->form & KST_FORM_SEGMENTED) {
     uint64_t length = (uint64_t)kst_arrangement_count(arrangement, frame, outer_end, row_end);
     add_argument(self, (kst_argument){"length", .count = length});
@@ -406,9 +422,9 @@ kst_status kst_lower_and_perform(const kst_request *request, kst_error *error) {
     if (!request->arguments[i].name)
       return kst_fail(error, KST_INVALID, "an argument's name is NULL");
   kst_member members[spec->slot_count];
-  kst_view views[spec->slot_count];
-  kst_argument arguments[request->count + 2 * spec->slot_count + 2];
-  lowering self = {request, .arguments = arguments, .views = views};
+  kst_view views[spec->slot_count], positions;
+  kst_argument arguments[request->count + 2 * spec->slot_count + 3];
+  lowering self = {request, .arguments = arguments, .views = views, .positions = &positions};
 
   KST_TRY(kst_frame_read(spec, request->arguments, request->count, members, &self.frame, error));
   KST_TRY(align_outputs(&self, error));

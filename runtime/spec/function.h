@@ -68,7 +68,7 @@ struct kst_function {
   kst_function *next;
 
   const char *file;      /* the template that defines a built-in or a list */
-  const kst_slot *value; /* an optional value that a built-in reads, or NULL */
+  const kst_slot *value; /* an optional value or a view that a built-in reads, or NULL */
   /* A list's operators, one for each field of its operands, and the struct of their results. */
   const kst_function *const *members;
   const kst_type *folded;

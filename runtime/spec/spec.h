@@ -120,9 +120,10 @@ struct kst_spec {
     KST_ROWS_EVERYWHERE
   } row_rule;
   bool has_marks;
-  /* The algorithm says these two, which decide how far axes may be reordered. */
-  bool folds_in_any_order; /* the operator is commutative, and gives no positions */
+  /* The algorithm says these three, which decide how far axes may be reordered. */
+  bool folds_in_any_order; /* the operator is commutative, and any positions have their view */
   bool numbers_segments;   /* users' code sees the index of a segment */
+  const kst_slot *position_view; /* gives each item's position in C order; NULL if there is none */
 
   const char *name; /* for people, and in no key; NULL if it has none */
   char *json;

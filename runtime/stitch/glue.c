@@ -347,7 +347,9 @@ static void write_function(const kst_function *function, kst_text *out) {
   }
   const kst_type *operand = function->signature.operands[0].type;
   kst_text_format(out, "kst::built_in::%s<" TYPE, function->entries[KST_CALL], TYPE_OF(operand));
-  if (function->value) {
+  if (function->value && function->value->layout == KST_SLOT_VIEW) {
+    kst_text_format(out, ", kst::position_view<%zu>", function->value->at);
+  } else if (function->value) {
     kst_text_add(out, ", ");
     write_optional(function->value, out);
   }

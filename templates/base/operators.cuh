@@ -89,7 +89,8 @@ struct mean : sum<T> {
 };
 
 // The first NaN, or else the first extreme. Pair has a `value` and an `index`.
-template <class Pair, bool Least>
+// templates/warp/view_positions.cuh has the form with a View.
+template <class Pair, bool Least, class View = void>
 struct position : function<Pair, true> {
   using T = decltype(Pair::value);
 
@@ -112,10 +113,10 @@ struct position : function<Pair, true> {
   static KST_DEVICE int64 part(Pair x, int64 *) { return x.index; }
 };
 
-template <class Pair>
-using argmin = position<Pair, true>;
-template <class Pair>
-using argmax = position<Pair, false>;
+template <class Pair, class View = void>
+using argmin = position<Pair, true, View>;
+template <class Pair, class View = void>
+using argmax = position<Pair, false, View>;
 
 } // namespace built_in
 

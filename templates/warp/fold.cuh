@@ -43,12 +43,17 @@ struct strip_operator<built_in::count_nonzero<T>, Item> {
 };
 
 template <class Strip, class Op, class Item>
-KST_DEVICE typename Op::result fold_strip(Op *, const slots &s, const Item *items, int64 first) {
+KST_DEVICE typename Op::result fold_strip_by_calls(const slots &s, const Item *items, int64 first) {
   typename Op::result total = Op::lift(items[0], first);
   KST_EACH(k, Strip::items - 1) {
     total = Op::call(s, total, Op::lift(items[k + 1], first + Strip::place(k + 1)));
   }
   return total;
+}
+
+template <class Strip, class Op, class Item>
+KST_DEVICE typename Op::result fold_strip(Op *, const slots &s, const Item *items, int64 first) {
+  return fold_strip_by_calls<Strip, Op>(s, items, first);
 }
 
 // Positions within the strip are small constants, which are quicker to carry than 64 bits. And a

@@ -133,6 +133,23 @@ def test_argmax_counts_in_c_order_and_takes_the_first(variants, seed):
     same(ks.reduce(x, "argmax", axis=axes), expected)
 
 
+@pytest.mark.parametrize("chunk", [None, 1000])
+@pytest.mark.parametrize("axes", [(0, 1, 2), (0, 1), (0, 2), (1, 2)])
+@pytest.mark.parametrize("shape", [(3, 9, 1100), (40, 70, 5)])
+def test_ties_go_to_the_first_in_c_order_however_axes_are_permuted(configure, shape, axes, chunk):
+    configure(small_variants="off", chunk=chunk)
+    random = np.random.default_rng(len(axes))
+    base = random.integers(0, 200, shape).astype("float32")
+    base[0, random.integers(0, shape[1], 3), random.integers(0, shape[2], 3)] = np.nan
+    for order in itertools.permutations(range(3)):
+        x = View(base.transpose(order), base)
+        items = as_segments(x.host, axes)
+        same(ks.reduce(x, "argmax", axis=axes), items.argmax(-1))
+        least, first_least = ks.reduce(x, ["min", "argmin"], axis=axes)
+        same(least, items.min(-1))
+        same(first_least, items.argmin(-1))
+
+
 @pytest.mark.filterwarnings("ignore:overflow")
 @many
 @given(seeds)

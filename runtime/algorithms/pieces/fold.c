@@ -63,6 +63,23 @@ static kst_status add_ddof(kst_spec *spec, const kst_aggregate *aggregates, size
   return ddof ? KST_OK : kst_spec_exclude(spec, "ddof", "only var and std take this", error);
 }
 
+/* Every argmin and argmax of a fold reads the one view. */
+static kst_status add_position_view(kst_spec *spec, const kst_aggregate *aggregates, size_t count,
+                                    kst_error *error) {
+  for (size_t i = 0; i < count; i++) {
+    if (!kst_aggregate_gives_positions(&aggregates[i])) continue;
+    if (!spec->position_view) {
+      kst_slot slot = {{"op.view", kst_type_scalar(KST_TYPE_INT, 8), KST_PARAMETER_SEQUENCE},
+                       KST_SLOT_VIEW};
+      KST_TRY(kst_spec_reserve(spec, "op", sizeof(kst_view_slot), &slot.at, error));
+      KST_TRY(kst_spec_add_slot(spec, slot, &spec->position_view, error));
+    }
+    aggregates[i].op->value = spec->position_view;
+    aggregates[i].op->file = "templates/warp/view_positions.cuh";
+  }
+  return KST_OK;
+}
+
 static kst_status exclude_init(kst_spec *spec, const kst_function *op, int parts,
                                kst_error *error) {
   const char *subject = op->members ? "a list of operators" : op->entries[KST_CALL];
@@ -107,9 +124,10 @@ kst_status kst_reduction_declare_with(kst_spec *spec, kst_node *root, int parts,
     KST_TRY(kst_spec_add_value(spec, "empty", reduction->output->type, &reduction->empty, error));
   const kst_aggregate *aggregates = is_list ? listed : &whole;
   size_t aggregate_count = is_list ? op->count : 1;
-  spec->folds_in_any_order = whole.op->commutative;
-  for (size_t i = 0; i < aggregate_count; i++)
-    spec->folds_in_any_order &= !kst_aggregate_gives_positions(&aggregates[i]);
+  if (spec->strided && !spec->step && parts & KST_OVER_AXES)
+    KST_TRY(add_position_view(spec, aggregates, aggregate_count, error));
+  spec->folds_in_any_order =
+      whole.op->commutative && (!whole.finds_positions || spec->position_view);
   KST_TRY(add_ddof(spec, aggregates, aggregate_count, error));
   if (!is_list && kst_aggregate_takes_init(&whole))
     return kst_spec_add_value(spec, "init", reduction->accumulator, &reduction->init, error);

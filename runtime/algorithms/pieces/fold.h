@@ -20,8 +20,9 @@ typedef struct kst_reduction {
 kst_status kst_reduction_declare(kst_spec *spec, kst_node *root, kst_reduction *reduction,
                                  kst_error *error);
 
-/* The same, with only the named ones of finish and empty. */
-enum { KST_WITH_FINISH = 1, KST_WITH_EMPTY = 2 };
+/* The same, with only the named ones of finish and empty. With KST_OVER_AXES, a strided spec lets
+ * argmin and argmax read several axes in any order. */
+enum { KST_WITH_FINISH = 1, KST_WITH_EMPTY = 2, KST_OVER_AXES = 4 };
 kst_status kst_reduction_declare_with(kst_spec *spec, kst_node *root, int parts,
                                       kst_reduction *reduction, kst_error *error);
 

@@ -16,7 +16,7 @@ enum {
 static kst_status declare(kst_spec *spec, kst_node *root, kst_error *error) {
   kst_reduce_config *self = spec->config;
   spec->takes_rows = true;
-  KST_TRY(kst_reduction_declare(spec, root, &self->reduction, error));
+  KST_TRY(kst_reduction_declare_with(spec, root, KST_REDUCTION_PARTS, &self->reduction, error));
   KST_TRY(kst_outlining_declare(spec, error));
   KST_TRY(kst_segments_declare(spec, root, &self->segments, error));
   return kst_reduce_declare_rows(spec, error);

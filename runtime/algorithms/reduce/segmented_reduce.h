@@ -10,6 +10,8 @@
 #include "templates/algorithms/reduce/reduce_rows.h"
 #include "templates/algorithms/reduce/segmented_reduce.h"
 
+enum { KST_REDUCTION_PARTS = KST_WITH_FINISH | KST_WITH_EMPTY | KST_OVER_AXES };
+
 typedef struct kst_reduce_config {
   kst_reduction reduction;
   kst_segments segments;

@@ -1,0 +1,63 @@
+// argmin and argmax over several axes that are read in the order of memory, and not in C order.
+//
+// An accumulator's index counts the items as they are read. A view turns that count into the
+// position in C order. For the transpose of a matrix of 2 by 3:
+//
+//   read as item   0 1 2 3 4 5
+//   position       0 2 4 1 3 5
+//
+// That takes divisions, so it is done only for the result, and to settle a tie.
+#include "templates/iterators/view.cuh"
+#include "templates/warp/fold.cuh"
+
+namespace kst {
+
+// The slot of that view. It is all zeros if the items are read in C order.
+template <int At>
+struct position_view {
+  static KST_DEVICE const kst_view_slot &given(const slots &s) {
+    return slot<kst_view_slot, At>(s);
+  }
+  static KST_DEVICE bool reorders(const slots &s) { return given(s).axes[0].inverse; }
+  static KST_DEVICE view_place locate(const slots &s, int64 item) {
+    return locate_in_view(given(s), 0, item);
+  }
+};
+
+namespace built_in {
+
+template <class Pair, bool Least, int At>
+struct position<Pair, Least, position_view<At>> : position<Pair, Least> {
+  using in_c_order = position<Pair, Least>;
+  using view = position_view<At>;
+
+  static KST_DEVICE Pair call(const slots &s, Pair a, Pair b) {
+    using order = extreme<decltype(Pair::value), Least>;
+    const bool a_wins = order::template wins<true>(a.value, b.value);
+    const bool b_wins = order::template wins<true>(b.value, a.value);
+    if (a_wins != b_wins) return a_wins ? a : b;
+    if (!view::reorders(s)) return a.index < b.index ? a : b;
+    return view::locate(s, a.index).offset < view::locate(s, b.index).offset ? a : b;
+  }
+  template <class Folded>
+  static KST_DEVICE Folded conclude(const slots &s, Pair x, int64 begin, int64 length) {
+    if (length && view::reorders(s)) x.index = begin + view::locate(s, x.index).offset;
+    return in_c_order::template conclude<Folded>(s, x, begin, length);
+  }
+};
+
+} // namespace built_in
+
+// Along the innermost axis, positions rise as the items are read. So a strip that stays on it needs
+// no division for its ties.
+template <class Strip, class Pair, bool Least, int At, class Item>
+KST_DEVICE Pair fold_strip(built_in::position<Pair, Least, position_view<At>> *, const slots &s,
+                           const Item *items, int64 first) {
+  using op = built_in::position<Pair, Least, position_view<At>>;
+  constexpr unsigned last_place = Strip::place(Strip::items - 1);
+  if (!op::view::reorders(s) || op::view::locate(s, first).reach >= last_place)
+    return fold_strip<Strip>((typename op::in_c_order *)nullptr, s, items, first);
+  return fold_strip_by_calls<Strip, op>(s, items, first);
+}
+
+} // namespace kst
