@@ -116,6 +116,7 @@ static void add_base_templates(stitcher *self, const kst_spec *spec, const kst_t
                   simulated, traits->sm, traits->has_redux, traits->has_cp_async,
                   traits->has_bulk_copy, traits->has_independent_thread_scheduling,
                   spec->slot_bytes / sizeof(uint64_t));
+  kst_text_format(&self->out, "#define KST_ADDRESSES_SLOTS %d\n", spec->position_view != NULL);
   add_named_template(self, simulated ? "templates/base/intrinsics_simulator.cuh"
                                      : "templates/base/intrinsics_gpu.cuh");
   add_named_template(self, "templates/base/prelude.cuh");

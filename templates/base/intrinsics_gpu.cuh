@@ -2,10 +2,18 @@
 
 #define KST_DEVICE __device__ __forceinline__
 
+// With this, a function that is out of line can be given the address of the slots. Where CUDA lacks
+// it, a kernel that takes their address reads them from a copy, which is slower.
+#if KST_ADDRESSES_SLOTS && __CUDA_ARCH__ >= 700 && __CUDACC_VER_MAJOR__ >= 12
+#define KST_GRID_CONSTANT __grid_constant__
+#else
+#define KST_GRID_CONSTANT
+#endif
+
 // Every kernel takes its own parameters and the run's slots.
 #define KST_KERNEL(name, threads, blocks_per_sm, parameters_type)                                  \
   extern "C" __global__ void __launch_bounds__(threads, blocks_per_sm)                             \
-      name(const parameters_type parameters, const kst::slots slots)
+      name(const parameters_type parameters, const KST_GRID_CONSTANT kst::slots slots)
 
 #if KST_HAS_KERNELS
 namespace kst {

@@ -22,6 +22,10 @@ struct position_view {
   static KST_DEVICE view_place locate(const slots &s, int64 item) {
     return locate_in_view(given(s), 0, item);
   }
+  // Out of line, since kernels meet ties at hundreds of unrolled places.
+  static __device__ __attribute__((noinline)) bool precedes(const slots &s, int64 a, int64 b) {
+    return reorders(s) ? locate(s, a).offset < locate(s, b).offset : a < b;
+  }
 };
 
 namespace built_in {
@@ -35,9 +39,7 @@ struct position<Pair, Least, position_view<At>> : position<Pair, Least> {
     using order = extreme<decltype(Pair::value), Least>;
     const bool a_wins = order::template wins<true>(a.value, b.value);
     const bool b_wins = order::template wins<true>(b.value, a.value);
-    if (a_wins != b_wins) return a_wins ? a : b;
-    if (!view::reorders(s)) return a.index < b.index ? a : b;
-    return view::locate(s, a.index).offset < view::locate(s, b.index).offset ? a : b;
+    return (a_wins == b_wins ? view::precedes(s, a.index, b.index) : a_wins) ? a : b;
   }
   template <class Folded>
   static KST_DEVICE Folded conclude(const slots &s, Pair x, int64 begin, int64 length) {

@@ -25,6 +25,8 @@ static kst_demand tune(const kst_spec *spec, const kst_traits *traits) {
   kst_demand demand = kst_reduction_demand(&self->reduction, 32);
   demand.threads = 128;
   demand.registers += 24;
+  /* Narrow items stay unpacked across the calls that settle ties. */
+  if (spec->position_view && demand.items > 16) demand.registers += 16;
   return demand;
 }
 
