@@ -56,8 +56,9 @@ struct sorting : keys<Spec> {
   }
 };
 
-// precedes(a, b) says whether the item a comes before the item b.
-template <class Spec>
+// precedes(a, b) says whether the item a comes before the item b. Without `InWindow`, the window of
+// bits must be the whole key.
+template <class Spec, bool InWindow = Spec::takes_bits>
 struct item_order {
   using sort = sorting<Spec>;
   using item = typename sort::item;
@@ -65,7 +66,7 @@ struct item_order {
   uint64 key_mask;
 
   KST_DEVICE bool operator()(const item &a, const item &b) const {
-    return compare(a, b, answer<Spec::takes_bits>());
+    return compare(a, b, answer<InWindow>());
   }
   KST_DEVICE bool compare(const item &a, const item &b, answer<false>) const {
     return sort::key_precedes(s, sort::key(s, a), sort::key(s, b));

@@ -46,6 +46,8 @@ KST_DEVICE void make_tile(const kst_merge_pass &p, const slots &s,
                           merge_tile<Spec, Threads, Items> &tile, int64 at, unsigned epoch,
                           bool fresh, int first_buffer = 0) {
   using Tile = merge_tile<Spec, Threads, Items>;
+  using key_type = typename keys<Spec>::key_type;
+  constexpr bool has_float_window = Spec::takes_bits && kind<key_type>::real_float;
   kst_merge &merge = tile.recipe;
   const int thread = thread_index();
   if (thread == 0) {
@@ -114,7 +116,11 @@ KST_DEVICE void make_tile(const kst_merge_pass &p, const slots &s,
       low = (int)clamp<int64>(seam.begin - merge.origin, low, middle);
       high = (int)clamp<int64>(seam.end - merge.origin, middle, high);
     }
-    tile.merge(precedes, low, middle, high, strip, name, length);
+    // Floats compare sooner as they are than by their encoded bits, which only a window needs.
+    if (has_float_window && p.key_mask == (bits_of<key_type>)~0UL)
+      tile.merge(item_order<Spec, false>{s}, low, middle, high, strip, name, length);
+    else
+      tile.merge(precedes, low, middle, high, strip, name, length);
   }
 
   auto fetch_column = [&](int column) {

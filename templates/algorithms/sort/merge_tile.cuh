@@ -47,8 +47,9 @@ struct merge_tile {
 
   // Merges [low, middle) with [middle, high). The whole block calls it, for merges side by side;
   // this thread makes the strip `strip` of merge number `merge`, if it has such a strip.
-  KST_DEVICE void merge(const item_order<Spec> &precedes, int low, int middle, int high, int strip,
-                        int merge, int length = Items) {
+  template <class Order>
+  KST_DEVICE void merge(const Order &precedes, int low, int middle, int high, int strip, int merge,
+                        int length = Items) {
     KST_ASSERT(high <= capacity && merge < Threads);
     const int before = strip * length, count = lesser(high - low - before, length);
     bool active = strip >= 0 && count > 0 && low < middle && middle < high &&
