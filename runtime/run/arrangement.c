@@ -13,7 +13,10 @@
 
 #include <stdlib.h>
 
-enum { SHORT_RUN_BYTES = 64 }; /* a warp that reads less from each place wastes most of a line */
+enum {
+  SHORT_RUN_BYTES = 64, /* a warp that reads less from each place wastes most of a line */
+  WIDE_ROW = 64         /* columns */
+};
 
 const kst_slot *kst_form_slot(const kst_spec *form, const kst_member *member) {
   return (const kst_slot *)kst_spec_find_parameter(form, kst_member_parameter(member)->name);
@@ -122,11 +125,13 @@ static void arrange(const kst_frame *frame, kst_axis_set columns, kst_arrangemen
   list_axes(frame, columns, spec->shaped, self, &count);
 }
 
-/* A strided form can have a view of positions, and then takes the chosen axes in any order. */
+/* A strided form can have a view of positions, and then takes the chosen axes in any order. Ties
+ * then cost more, which does not pay where each row is a long run of memory anyway. */
 static void arrange_for_views(const kst_frame *frame, kst_axis_set columns, kst_arrangement *self) {
   arrange(frame, columns, self);
   const kst_spec *strided = frame->spec->forms[KST_FORM_STRIDED];
   if (!strided || !strided->position_view || !strided->folds_in_any_order) return;
+  if (kst_arrangement_count(self, frame, self->row_end, frame->axes.ndim) >= WIDE_ROW) return;
   kst_strided_sort_axes(&frame->axes, self->order + self->outer_end,
                         self->row_end - self->outer_end);
 }

@@ -50,6 +50,18 @@ struct position<Pair, Least, position_view<At>> : position<Pair, Least> {
 
 } // namespace built_in
 
+// Only a tie needs the positions, and in C order the earlier item wins that too.
+template <class Pair, bool Least, int At>
+KST_DEVICE Pair extend(built_in::position<Pair, Least, position_view<At>> *, const slots &s,
+                       const Pair &total, const Pair &later) {
+  using order = built_in::extreme<decltype(Pair::value), Least>;
+  using view = position_view<At>;
+  bool stays = order::wins_or_ties(total.value, later.value);
+  if (view::reorders(s) & stays & order::wins_or_ties(later.value, total.value))
+    stays = view::precedes(s, total.index, later.index);
+  return stays ? total : later;
+}
+
 // Along the innermost axis, positions rise as the items are read. So a strip that stays on it needs
 // no division for its ties.
 template <class Strip, class Pair, bool Least, int At, class Item>
