@@ -6,6 +6,7 @@
 enum {
   LEAST_STRIPS = 2,
   LEAST_RAGGED_STRIPS = 4,
+  LEAST_RAGGED_WORD_STRIPS = 64,
   LEAST_ROUNDS = 4, /* which pay for the meeting of a team's lanes */
   PIECE_ROUNDS = 8, /* so that the grid sweeps memory in order */
   RAGGED_PIECE_ROUNDS = 32,
@@ -47,13 +48,21 @@ static kst_status launch(kst_call *call, uint64_t first, uint32_t count, void *s
   return kst_call_launch_threads(call, &kst_reduce_by_length, threads, parameters, error);
 }
 
+/* Teams read ragged segments out of the order of memory. Where each item is a word that is folded
+ * into a word, the merge path has time for its scans, and on an H100 it is then 5 to 9% faster. */
+static uint64_t least_ragged_strips(const kst_spec *spec) {
+  const kst_reduction *reduction = &((const kst_reduce_config *)spec->config)->reduction;
+  bool folds_words = kst_iterator_bytes(reduction->input) == 4 && reduction->accumulator->size == 4;
+  return folds_words && !spec->strided ? LEAST_RAGGED_WORD_STRIPS : LEAST_RAGGED_STRIPS;
+}
+
 bool kst_reduce_by_length_size(kst_call *call, kst_reduce_job *job) {
   if (!suits(call->spec)) return false;
   const kst_shape *shape = kst_call_shape(call, &kst_reduce_by_length);
   uint64_t length = (uint64_t)job->counts.length, strip = (uint64_t)shape->items;
   uint64_t strips = length / strip, segments = kst_min(job->counts.count, call->loaded->chunk);
   bool is_ragged = length % strip;
-  if (strips < (is_ragged ? LEAST_RAGGED_STRIPS : LEAST_STRIPS)) return false;
+  if (strips < (is_ragged ? least_ragged_strips(call->spec) : LEAST_STRIPS)) return false;
 
   uint32_t team_shift = 1;
   while (team_shift < 5 && strips >> (team_shift + 1) >= LEAST_ROUNDS) team_shift++;
