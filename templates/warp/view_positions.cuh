@@ -68,8 +68,8 @@ template <class Strip, class Pair, bool Least, int At, class Item>
 KST_DEVICE Pair fold_strip(built_in::position<Pair, Least, position_view<At>> *, const slots &s,
                            const Item *items, int64 first) {
   using op = built_in::position<Pair, Least, position_view<At>>;
-  constexpr unsigned last_place = Strip::place(Strip::items - 1);
-  if (!op::view::reorders(s) || op::view::locate(s, first).reach >= last_place)
+  constexpr int64 last_place = Strip::place(Strip::items - 1);
+  if (!op::view::reorders(s) || (int64)op::view::locate(s, first).reach >= last_place)
     return fold_strip<Strip>((typename op::in_c_order *)nullptr, s, items, first);
   return fold_strip_by_calls<Strip, op>(s, items, first);
 }

@@ -9,6 +9,7 @@
                 "  return a;\n"                                                                    \
                 "}"}
 #define ORDERED {"op.expr", "b != 0 ? b : a"}
+#define STRIDED {"strided", "true"}
 #define REDUCE {"algorithm", "reduce"}
 #define FIXED {"algorithm", "segmented_reduce"}
 #define OFFSETS FIXED, {"offsets", "int32"}
@@ -33,6 +34,10 @@ const kernel_case kernel_cases[] = {
                                    {"op.1", "nanmean"}, {"op.2", "logsumexp"},
                                    {"op.3", "count_nonzero"}, {"op.4.expr", "a + b"}}},
     {"reduce, struct", false, {REDUCE, WIDE}},
+    {"reduce, argmax of a view", false, {REDUCE, STRIDED, {"input", "float32"}, {"op", "argmax"}}},
+    {"fixed length, argmin of a view's rows", false, {FIXED, STRIDED, {"input.rows", "float16"},
+                                                      {"op", "argmin"}}},
+    {"scan of a view", false, {SCAN, STRIDED, {"input", "int32"}, {"op", "sum"}}},
     {"offsets, float32", true, {OFFSETS, {"input", "float32"}, {"op", "sum"}}},
     {"offsets, uint8", true, {OFFSETS, {"input", "uint8"}, {"op", "sum"}}},
     {"offsets, float64 in order", true, {OFFSETS, {"input", "float64"}, ORDERED}},
