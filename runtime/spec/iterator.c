@@ -333,8 +333,8 @@ static kst_status read_iterator(reader self, kst_node *node, kst_iterator **iter
   if (marked && !takes_mark)
     return kst_fail_at(self.error, KST_INVALID, body->key,
                        "rows holds a type's name or a sequence; put it inside this iterator");
-  self.spec->may_fault |=
-      made->kind == KST_GATHER || made->kind == KST_SCATTER || made->kind == KST_SEGMENT_INDEX;
+  self.spec->gathers |= made->kind == KST_GATHER || made->kind == KST_SCATTER;
+  self.spec->may_fault |= self.spec->gathers || made->kind == KST_SEGMENT_INDEX;
   if (made->kind <= KST_SEGMENT_INDEX) {
     decide_rows(&self, made, marked);
     if (made->kind == KST_SEGMENT_INDEX)

@@ -101,6 +101,7 @@ struct kst_spec {
   bool takes_rows;             /* the algorithm says so before it reads its input */
   bool rows;                   /* an input gives rows, so every output takes them */
   bool may_fault;              /* a run can meet bad data that only the device sees */
+  bool gathers;                /* an iterator is a gather or a scatter */
   bool shuffles;               /* an iterator is a shuffle */
   bool fast_math, line_info;
   uint32_t headers;       /* a bit for each of spec/built_in_headers.h that the code needs */

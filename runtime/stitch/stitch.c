@@ -79,6 +79,12 @@ static bool may_name(const kst_spec *spec, const char *word) {
   return found || strstr(json, "##") || strstr(json, "%:") || strstr(json, "\\\\");
 }
 
+static bool gathers(const kst_spec *spec) {
+  bool found = spec->gathers;
+  for (const kst_step *step = spec->steps; step; step = step->next) found |= step->view.gathers;
+  return found;
+}
+
 /* Defines the macros of templates/base/mentions.cuh. `functions` is the code of a program that has
  * no kernels, and otherwise NULL. */
 static void add_mentions(kst_text *out, const kst_spec *spec, const char *functions) {
@@ -117,6 +123,7 @@ static void add_base_templates(stitcher *self, const kst_spec *spec, const kst_t
                   traits->has_bulk_copy, traits->has_independent_thread_scheduling,
                   spec->slot_bytes / sizeof(uint64_t));
   kst_text_format(&self->out, "#define KST_ADDRESSES_SLOTS %d\n", spec->position_view != NULL);
+  kst_text_format(&self->out, "#define KST_GATHERS %d\n", gathers(spec));
   add_named_template(self, simulated ? "templates/base/intrinsics_simulator.cuh"
                                      : "templates/base/intrinsics_gpu.cuh");
   add_named_template(self, "templates/base/prelude.cuh");
@@ -168,7 +175,8 @@ static void add_kernel(kst_text *out, const kst_shape *shape, const kst_label *l
   }
   kst_text_format(out, "  kst_enter(slots);\n  kst::%s<", kernel->function);
   kst_glue_write_roles_type(kernel->step, out);
-  kst_text_format(out, ", %d, %d>(parameters, slots);\n}\n", shape->threads, shape->items);
+  kst_text_format(out, ", %d, %d>(parameters, slots);\n", shape->threads, shape->items);
+  kst_text_add(out, "  kst::assert_pending_fault(slots);\n}\n");
 }
 
 /* Tunes the kernels of that variant, or all if it is NULL. */

@@ -33,7 +33,10 @@ KST_DEVICE void await_earlier_kernels() {
 // to come here fails, so that the message is printed once; the others return.
 KST_DEVICE void fail_assertion(const char *message) {
   static unsigned failed;
-  if (!atomicExch(&failed, 1)) __assertfail(message, "kstitch", 0, "kstitch", 1);
+  if (atomicExch(&failed, 1)) return;
+  __assertfail(message, "kstitch", 0, "kstitch", 1);
+  // The assembler would otherwise expect the call to return, and spill the caller's registers.
+  asm volatile("trap;");
 }
 
 // The block's one object of this type, uninitialised.

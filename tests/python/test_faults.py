@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import kstitch as ks
-from conftest import on_simulator
+from conftest import on_gpu, on_simulator, python
 from producers import Interface
 
 CAUSE = "segmented_reduce.* met offsets outside the input"
@@ -93,6 +93,38 @@ def test_the_call_itself_raises_for_another_librarys_array_on_the_simulator():
         with pytest.raises(ks.FaultError, match=cause):
             call()
     ks.synchronize()
+
+
+@on_gpu
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        ("ks.segmented_reduce(x, 'sum', offsets=index[:2])", "offsets outside the input"),
+        ("ks.transform(ks.gather(x, index))", "a gather or scatter index"),
+        ("ks.reduce(ks.gather(x.view(-1, 8), index), 'sum', axis=0)", "a gather or scatter index"),
+        (
+            "ks.reduce_by_index(x.view(-1, 8), 'sum', index=index, size=9)",
+            "an `index` out of range",
+        ),
+    ],
+)
+def test_a_fault_in_a_tensor_fails_an_assertion_that_names_it(call, cause):
+    pytest.importorskip("torch")
+    code = f"""
+        import os, torch
+        os.dup2(1, 2)
+        x = torch.ones(800_000, device="cuda")
+        index = torch.zeros(100_000, dtype=torch.int64, device="cuda")
+        index[1] = 900_000
+        try:
+            print("gave", {call}.sum().item())
+        except (RuntimeError, ks.Error):
+            print("failed", flush=True)
+        os._exit(0)
+    """
+    output = python(code)
+    assert f"a run met {cause}" in output
+    assert "gave" not in output
 
 
 def test_faults_can_be_reported_for_every_array(configure):
