@@ -8,6 +8,7 @@ enum {
   WARP_BYTES = 128 << 10, /* the same where most segments are longer, and what may stay uncut */
   UNCUT_TILES = 4,        /* take no longer than a join */
   LANE_BYTES = 224,       /* of a tile, in registers and in shared memory */
+  FAULT_FLAG_BYTES = 16,  /* of a row_tile, with their padding */
   LAID_AT_ONCE = 4,
   MAX_SCRATCH_BYTES = 32 << 20,
   MAX_GROUPS = 4096, /* of segments by begin and end; each adds up the totals of those before it */
@@ -66,7 +67,7 @@ static kst_demand path_demand(const kst_reduce_config *self, lane_tile tile) {
   return (kst_demand){.threads = 64,
                       .items = items,
                       .registers = kst_max(registers, 72),
-                      .shared_bytes = 32 * (cell * items + head_flag_bytes)};
+                      .shared_bytes = 32 * (cell * items + head_flag_bytes) + FAULT_FLAG_BYTES};
 }
 
 static kst_demand tune_path(const kst_spec *spec, const kst_traits *traits) {

@@ -31,6 +31,7 @@ KST_DEVICE void reduce_panel(const kst_rows_parameters &p, const slots &s, kst_f
   if (!way.find_share(me.turn, from, to, fault)) return;
   auto &storage = shared<row_tile<op, rows>[Threads / 32]>()[warp_in_block()];
   storage.clear_heads();
+  if (!way.by_length && lane_index() == 0) storage.ends_decrease = false;
   const conclusion<Spec> conclude(s);
   // The fold of a segment that began in an earlier share waits in scratch, not in registers.
   const unsigned owed = from.inside ? from.segment : ~0u;
@@ -83,7 +84,7 @@ KST_DEVICE void reduce_panel(const kst_rows_parameters &p, const slots &s, kst_f
       if (me.team >= lesser(segment - base, teams)) continue;
       const unsigned i = base + me.team;
       auto begin = way.offset(i), end = way.offset(i + 1);
-      if (end < begin) fault = KST_FAULT_OFFSETS_DECREASE;
+      if (end < begin) storage.ends_decrease = true;
       // A bad end gets the last live row, so that the operator is never given garbage.
       const unsigned last = lesser(distance(origin, end) - 1, greater(high, 1u) - 1);
       const T fold = storage.through(p.layout, last)[me.place];
@@ -94,7 +95,9 @@ KST_DEVICE void reduce_panel(const kst_rows_parameters &p, const slots &s, kst_f
     }
     if (ahead <= tile) break;
   }
-  if (segment != to.segment) fault = KST_FAULT_OFFSETS_DECREASE;
+  sync_warp();
+  if (!way.by_length && (storage.ends_decrease || segment != to.segment))
+    fault = KST_FAULT_OFFSETS_DECREASE;
 
   // Hand in the pieces of the segments that the two cuts stretch through.
   const int first_side = !from.inside || segment == from.segment;

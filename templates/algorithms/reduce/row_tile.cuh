@@ -27,6 +27,7 @@ struct row_tile {
     uint8 head[32 * head_bytes];
     chunk<head_bytes> heads[32];
   };
+  bool ends_decrease; // kept here, since the kernel has no register to spare
 
   // Exact for a tile's rows, at half the cost of a division.
   static KST_DEVICE unsigned team_of(unsigned row) { return row * (65536 / Rows + 1) >> 16; }
