@@ -8,10 +8,13 @@
  *   (100, 1, 800)        2, 0     1                    240 segments of 100 items
  *
  * If each member's rows then have one stride, and its columns are contiguous, the form with plain
- * arrays runs. Otherwise the strided form does, with the same arrangement. */
+ * arrays runs. Otherwise the strided form does, with the same arrangement. That form also takes
+ * several long segments whose items are not adjacent, since it reads those more quickly. */
 #include "run/arrangement.h"
 
 #include <stdlib.h>
+
+#include "run/view.h"
 
 enum {
   SHORT_RUN_BYTES = 64, /* a warp that reads less from each place wastes most of a line */
@@ -171,10 +174,32 @@ static kst_axis_set choose_columns(const kst_frame *frame, bool past_short_run) 
   return has_width ? axes_from(after_chosen) : 0;
 }
 
+/* Whether the strided form would fold long segments in any order. Its lanes can then take the items
+ * in turn, which suits short runs and items that are not adjacent. */
+static bool can_stripe(const kst_frame *frame, const kst_arrangement *self) {
+  const kst_spec *strided = frame->spec->forms[KST_FORM_STRIDED];
+  if (frame->spec->algorithm->axes.kind != KST_FOLDS_AXES) return false;
+  if (!strided || !strided->folds_in_any_order || self->row_end < frame->axes.ndim) return false;
+  return kst_arrangement_count(self, frame, self->outer_end, self->row_end) >= KST_LONG_SEGMENT;
+}
+
+static bool has_spaced_items(const kst_frame *frame, const kst_arrangement *self) {
+  for (const kst_member *member = frame->members; member < frame->members + frame->member_count;
+       member++) {
+    if (member->leaf->written || member->leaf->kind != KST_ARRAY || !member->argument) continue;
+    int64_t stride = member->axes.strides[self->order[self->row_end - 1]];
+    if (stride && stride != (int64_t)member->leaf->type->size) return true;
+  }
+  return false;
+}
+
 static bool arrange_segments(const kst_frame *frame, kst_arrangement *self) {
   arrange(frame, choose_columns(frame, false), self);
-  if (try_form(frame, self, 0)) return true;
-  arrange_for_views(frame, choose_columns(frame, true), self);
+  bool stripes = can_stripe(frame, self);
+  bool has_several = kst_arrangement_count(self, frame, 0, self->outer_end) > 1;
+  bool prefers_views = stripes && has_several && has_spaced_items(frame, self);
+  if (!prefers_views && try_form(frame, self, 0)) return true;
+  arrange_for_views(frame, choose_columns(frame, !stripes), self);
   return try_form(frame, self, KST_FORM_STRIDED);
 }
 

@@ -3,7 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { VECTOR_BYTES = 16 };
+enum {
+  VECTOR_BYTES = 16,
+  STRIP_BYTES = 64,
+  LONG_RUN_BYTES = 1024,      /* of whose strips few cross its end */
+  LONGEST_SHORT_RUN = 1 << 15 /* items; up to this, 32 bits divide a place in a strip exactly */
+};
 
 /* For n < 2^63, n / extent is the high word of n * inverse, shifted right. */
 static void set_divisor(kst_view_slot *view, int place, uint64_t extent) {
@@ -62,6 +67,16 @@ static uint8_t vector_items(const kst_strided *group, uint64_t others, size_t it
   return items;
 }
 
+/* Kernels also keep the gap from one run to the next in 32 bits. */
+static uint32_t run_inverse(const kst_strided *rows, size_t item_bytes) {
+  int inner = rows->ndim - 1;
+  if (inner < 1 || rows->strides[inner] != (int64_t)item_bytes) return 0;
+  int64_t length = rows->shape[inner];
+  if (length > LONGEST_SHORT_RUN) return 0;
+  int64_t gap_bytes = rows->strides[inner - 1] - length * (int64_t)item_bytes;
+  return llabs(gap_bytes) <= INT32_MAX ? (uint32_t)kst_divide_up(1ULL << 32, length) : 0;
+}
+
 bool kst_view_of_array(const kst_strided *rows, const kst_strided *columns, size_t item_bytes,
                        kst_view *whole, kst_argument *array) {
   if (!fit_in_a_view(rows, columns)) return false;
@@ -94,11 +109,29 @@ bool kst_view_of_array(const kst_strided *rows, const kst_strided *columns, size
   if (unit == (int64_t)item_bytes) {
     view->row_vector = vector_items(rows, address | stride_bits[1], item_bytes);
     view->column_vector = vector_items(columns, address | stride_bits[0], item_bytes);
+    view->run_inverse = run_inverse(rows, item_bytes);
   }
   array->data = (const void *)(uintptr_t)whole->low;
   array->count = (uint64_t)((below + above) / unit + 1);
   array->stride = unit;
   return true;
+}
+
+bool kst_views_defeat_wide_loads(kst_call *call, const kst_iterator *iterator) {
+  if (iterator->kind == KST_MAP || iterator->kind == KST_ZIP) {
+    for (const kst_iterator *part = iterator->of; part; part = part->next)
+      if (kst_views_defeat_wide_loads(call, part)) return true;
+  }
+  if (iterator->kind != KST_VIEW || iterator->of->kind != KST_ARRAY) return false;
+  const kst_view_slot *view = kst_call_slot(call, iterator->at);
+  const kst_array_slot *array = kst_call_slot(call, iterator->of->at);
+  int64_t item_bytes = (int64_t)iterator->type->size;
+  int64_t step_bytes = view->axes[0].stride * array->stride;
+  if (step_bytes != item_bytes) return step_bytes != 0;
+  if (!view->run_inverse) return false;
+  int64_t run_bytes = (int64_t)view->axes[0].extent * item_bytes;
+  bool is_misaligned = run_bytes % VECTOR_BYTES || view->axes[1].stride * item_bytes % VECTOR_BYTES;
+  return is_misaligned || (run_bytes < LONG_RUN_BYTES && run_bytes % STRIP_BYTES);
 }
 
 /* Modulo the period, all the items lie within this many bytes from the lowest. */

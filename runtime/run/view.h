@@ -5,6 +5,9 @@
 #include "run/call.h"
 #include "run/strided.h"
 
+/* From this length on, a segment that is read through a view pays for a warp of its own. */
+enum { KST_LONG_SEGMENT = 256 };
+
 /* The data of a view's argument. Kernels get its slot. The rest is set only for an array. */
 typedef struct kst_view {
   kst_view_slot slot;
@@ -24,6 +27,10 @@ bool kst_view_of_sequence(const kst_strided *rows, const kst_strided *columns, k
  * which is what the view reads. */
 bool kst_view_of_array(const kst_strided *rows, const kst_strided *columns, size_t item_bytes,
                        kst_view *view, kst_argument *array);
+
+/* Whether an array is read through a view that defeats wide loads: its items are not adjacent, or
+ * are so only in short runs of odd lengths. The array's address plays no part in the answer. */
+bool kst_views_defeat_wide_loads(kst_call *call, const kst_iterator *iterator);
 
 /* Whether two ranges of bytes stay apart if each is repeated with that period. */
 static inline bool kst_apart_in_period(int64_t period, uint64_t a, int64_t a_bytes, uint64_t b,

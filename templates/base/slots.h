@@ -58,6 +58,9 @@ typedef struct kst_view_slot {
   uint8_t first_column_axis;
   /* Each aligned group of this many rows, or columns, is one aligned vector in memory. */
   uint8_t row_vector, column_vector;
+  /* If the rows are short runs of adjacent items, 2^32 / the length of a run, rounded up; else 0.
+   */
+  uint32_t run_inverse;
 } kst_view_slot;
 
 /* How warps lie across rows. A lane takes a pack of neighbouring columns, and a team of lanes a

@@ -14,12 +14,16 @@ struct view_place {
   uint64 reach; // the positions that follow on the innermost axis
 };
 
+KST_DEVICE uint64 divide_by_extent(const kst_view_slot &given, int axis, uint64 position) {
+  return __umul64hi(position, given.axes[axis].inverse) >> given.shifts[axis];
+}
+
 // Takes `position` apart over the group of axes that starts at `axis`.
 KST_DEVICE view_place locate_in_view(const kst_view_slot &given, int axis, uint64 position) {
   view_place found = {0, ~0UL};
 #pragma unroll 1
   for (; given.axes[axis].inverse; axis++) {
-    const uint64 outer = __umul64hi(position, given.axes[axis].inverse) >> given.shifts[axis];
+    const uint64 outer = divide_by_extent(given, axis, position);
     const uint64 index = position - outer * given.axes[axis].extent;
     if ((int64)found.reach < 0) found.reach = given.axes[axis].extent - 1 - index;
     found.offset += index * given.axes[axis].stride;
@@ -132,9 +136,34 @@ struct view : itemwise<view<T, At, Of>, T> {
     }
   }
 
+  // Where runs are short, an item lies as it would in one long run, plus a gap for each run that
+  // has ended since the strip's first item. False if the strip reaches past the second axis.
+  template <class Strip>
+  static KST_DEVICE bool load_from_short_runs(const slots &s, int64 i, unsigned live, T *xs) {
+    const kst_view_slot &view = given(s);
+    if (!view.run_inverse || !(live & 1)) return false;
+    const uint64 position = view.base + i, run = divide_by_extent(view, 0, position);
+    const unsigned run_length = view.axes[0].extent, along = position - run * run_length;
+    auto runs_ended = [&](int k) -> int {
+      return __umulhi(along + Strip::place(k), view.run_inverse);
+    };
+    const view_place found = locate_in_view(view, 1, run);
+    if ((uint64)runs_ended(31 - __clz(live)) > found.reach) return false;
+
+    const char *first = address((Of *)nullptr, s, found.offset + along);
+    const int gap_bytes = (view.axes[1].stride - run_length) * (int)sizeof(T);
+    KST_EACH(k, Strip::items) {
+      const T *unbroken = (const T *)(first + (int64)runs_ended(k) * gap_bytes);
+      xs[k] = live >> k & 1 ? unbroken[Strip::place(k)] : T();
+    }
+    return true;
+  }
+
   template <class Strip>
   static KST_DEVICE void load(const slots &s, int64 i, unsigned live, T *xs) {
     using part = typename grouped<Strip>::part_type;
+    constexpr bool lanes_take_turns = vector > 1 && Strip::vector == 1 && Strip::items > 1;
+    if (lanes_take_turns && load_from_short_runs<Strip>(s, i, live, xs)) return;
     int64 start;
     if (is_consecutive<Strip>(s, i, live, start))
       return Of::template load<Strip>(s, start, live, xs);

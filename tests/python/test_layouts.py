@@ -324,6 +324,32 @@ def test_long_rows_of_one_length_are_folded_whatever_their_alignment(configure, 
     np.testing.assert_allclose(ks.reduce(x, "var", axis=1), x.host.var(1), rtol=1e-5)
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_long_segments_in_short_runs_are_folded(configure, seed):
+    configure(small_variants="off")
+    random = np.random.default_rng(seed)
+    run = random.choice([2, 3, 13, 20, 49, 343, 1025])
+    runs = random.integers(256, 2000) // run + 1
+    step, margin = random.choice([1, 1, 1, 2, -1]), random.choice([0, 0, 3])
+    shape = random.integers(1, 4), 2, runs + 1, random.integers(1, 4), run * abs(step) + margin
+    base = random.integers(0, 50, shape).astype(random.choice(["float32", "uint8"]))
+    host = base[:, 0, 1:, :, margin:][:, :: random.choice([1, -1]), :, ::step]
+    x, axes = View(host, base), [(1, 3), (0, 1, 3), (0, 1, 2, 3)][random.integers(3)]
+    segments = np.moveaxis(host, axes, range(-len(axes), 0))
+    segments = segments.reshape(*segments.shape[: -len(axes)], -1)
+    np.testing.assert_array_equal(ks.reduce(x, "sum", axis=axes), segments.sum(-1))
+    np.testing.assert_array_equal(ks.reduce(x, "argmax", axis=axes), segments.argmax(-1))
+
+
+@pytest.mark.parametrize("step", [2, -1, -3])
+def test_long_segments_of_spaced_items_are_folded(configure, step):
+    configure(small_variants="off", chunk=4)
+    base = np.random.default_rng(5).integers(0, 500, (7, 3000)).astype("float32")
+    host = base.reshape(-1)[::step].reshape(7, -1)
+    same(ks.reduce(View(host, base), "argmax", axis=1), host.argmax(1))
+    same(ks.reduce(View(host, base), "sum", axis=1), host.sum(1))
+
+
 def test_one_item_or_none_is_broadcast_in_a_zip():
     x, add = ks.buffer([1, 2, 3]), ks.Op(expr="x.v0 + x.v1")
     assert ks.transform(ks.zip(x, ks.buffer([10])), add).tolist() == [11, 12, 13]

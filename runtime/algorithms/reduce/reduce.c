@@ -32,9 +32,13 @@ static const kst_kernel reduce = {.name = "reduce",
                                   .function = "reduce::reduce",
                                   KST_PARAMETERS(kst_reduce_parameters),
                                   .tune = tune};
-static const kst_kernel *const kernels[] = {&kst_reduce_by_blocks,   &reduce,
-                                            &kst_reduce_narrow_rows, &kst_reduce_rows,
-                                            &kst_reduce_whole_rows,  NULL};
+static const kst_kernel *const kernels[] = {&kst_reduce_by_blocks,
+                                            &reduce,
+                                            &kst_reduce_narrow_rows,
+                                            &kst_reduce_rows,
+                                            &kst_reduce_whole_rows,
+                                            &kst_reduce_striped,
+                                            NULL};
 
 typedef struct job {
   kst_reduce_job as_segment; /* for every kernel but this file's */
@@ -76,7 +80,7 @@ static kst_status size(kst_call *call, void *state, kst_error *error) {
   if (kst_reduce_by_blocks_size(call, &run->as_segment)) return KST_OK;
   if (!kst_reduce_takes_items(call))
     kst_reduce_rows_size(call, &run->as_segment);
-  else
+  else if (!kst_reduce_striped_size(call, &run->as_segment))
     size_flat(call, run, count);
   return KST_OK;
 }

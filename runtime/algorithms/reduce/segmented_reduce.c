@@ -61,6 +61,7 @@ static const kst_kernel *const kernels[] = {&kst_reduce_by_teams,
                                             &kst_reduce_by_blocks,
                                             &along_path,
                                             &kst_reduce_by_length,
+                                            &kst_reduce_striped,
                                             &kst_reduce_narrow_rows,
                                             &kst_reduce_short_ranges,
                                             &kst_reduce_long_ranges,
@@ -187,7 +188,7 @@ static kst_status size(kst_call *call, void *state, kst_error *error) {
     kst_reduce_rows_size(call, job);
   else if (self->segments.begin)
     kst_reduce_ranges_size(call, job);
-  else if (!kst_reduce_by_length_size(call, job))
+  else if (!kst_reduce_striped_size(call, job) && !kst_reduce_by_length_size(call, job))
     size_along_path(call, job);
   return KST_OK;
 }

@@ -70,8 +70,9 @@ extern const kst_kernel kst_reduce_by_blocks, kst_reduce_by_teams, kst_reduce_ra
 bool kst_reduce_by_blocks_size(kst_call *call, kst_reduce_job *job);
 bool kst_reduce_by_teams_size(kst_call *call, kst_reduce_job *job);
 
-/* This returns false, and does nothing, for a run that the merge path serves better. */
-extern const kst_kernel kst_reduce_by_length;
+/* These two return false, and do nothing, for a run that other kernels serve better. */
+extern const kst_kernel kst_reduce_by_length, kst_reduce_striped;
+bool kst_reduce_striped_size(kst_call *call, kst_reduce_job *job);
 bool kst_reduce_by_length_size(kst_call *call, kst_reduce_job *job);
 
 extern const kst_kernel kst_reduce_short_ranges, kst_reduce_long_ranges;

@@ -11,13 +11,12 @@
 namespace kst {
 namespace reduce {
 
-template <class Given, int Threads, int Items>
-KST_DEVICE void reduce_by_length(const kst_length_parameters &p, const slots &s) {
-  using Spec = folding<Given>;
+// The warp's share is one piece, or else a whole segment for each of its teams.
+template <class Spec, class Strip>
+KST_DEVICE void fold_share(const kst_length_parameters &p, const slots &s, unsigned share) {
   using op = typename Spec::op;
-  using Strip = strip<Items>;
+  constexpr int Items = Strip::items;
   const kst_segment_counts &segments = p.path.segments;
-  const unsigned share = warp_index<Threads>();
   const unsigned team = (share << (5 - p.team_shift)) + (lane_index() >> p.team_shift);
   const unsigned rank = lane_index() & ((1u << p.team_shift) - 1);
   const unsigned segment = team / p.pieces, piece = team - segment * p.pieces;
@@ -28,14 +27,14 @@ KST_DEVICE void reduce_by_length(const kst_length_parameters &p, const slots &s)
   const int64 skipped = (int64)piece * p.piece_length;
   const int length = exists ? lesser<int64>(segments.length - skipped, p.piece_length) : 0;
   // The first strip starts early enough for wide loads.
-  const int lead =
-      misalignment((typename Spec::input *)nullptr, s, begin + skipped, p.path.skew) % Items;
+  const int lead = misalignment((typename Spec::input *)nullptr, s, begin + skipped, p.path.skew) %
+                   Strip::vector;
 
   maybe<accumulator_of<Spec>> total;
 #pragma unroll 1
-  for (int at = rank * Items - lead; exists && at < length; at += Items << p.team_shift) {
+  for (int at = rank * Strip::vector - lead; exists && at < length; at += Items << p.team_shift) {
     const int64 first = begin + skipped + at;
-    const bool whole = at >= 0 && at + Items <= length;
+    const bool whole = at >= 0 && at + Strip::span <= length;
     const unsigned live = whole ? Strip::all : Strip::between(-at, length - at);
     typename Spec::input::value items[Items];
     Spec::input::template load<Strip>(s, first, live, items);
@@ -51,6 +50,23 @@ KST_DEVICE void reduce_by_length(const kst_length_parameters &p, const slots &s)
   const int64 index = segments.first + segment;
   Spec::output::write(s, segment,
                       conclusion<Spec>(s).of(s, true, total.value, index, begin, segments.length));
+}
+
+template <class Spec, int Threads, int Items>
+KST_DEVICE void reduce_by_length(const kst_length_parameters &p, const slots &s) {
+  fold_share<folding<Spec>, strip<Items>>(p, s, warp_index<Threads>());
+}
+
+// A sum over the first and last axes of (256, 2048, 49) has segments that lie in runs of 49 items.
+// Few of those allow a wide load, so the items are striped: lanes take them in turn. Segments can
+// share lines of memory, so neighbouring warps take the same piece of neighbouring segments.
+template <class Spec, int Threads, int Items>
+KST_DEVICE void reduce_striped(const kst_length_parameters &p, const slots &s) {
+  KST_ASSERT(p.team_shift == 5);
+  const unsigned warp = warp_index<Threads>(), segments = p.path.segments.count;
+  const unsigned piece = warp / segments, segment = warp % segments;
+  if (piece < p.pieces)
+    fold_share<folding<Spec>, strip<Items, 1>>(p, s, segment * p.pieces + piece);
 }
 
 } // namespace reduce
