@@ -207,6 +207,43 @@ static void group_reduce_folds_each_key_in_order(void **state) {
   }
 }
 
+/* Two outputs of `count` words, of which the first `groups` hold the sums of ones and their keys.
+ */
+static void check_ones_by_key(const kst_argument *outputs, size_t count, size_t groups) {
+  const uint32_t *sums = download(outputs[0].data, count * sizeof *sums);
+  const uint32_t *keys = download(outputs[1].data, count * sizeof *keys);
+  const uint32_t unwritten = outputs->flags & KST_ARGUMENT_NEW ? 0 : POISON * 0x01010101U;
+  for (size_t i = 0; i < count; i++) {
+    assert_int_equal(sums[i], i < groups ? count / groups : unwritten);
+    assert_int_equal(keys[i], i < groups ? i * 1000003 : unwritten);
+  }
+}
+
+static void group_reduce_sorts_through_its_outputs_only_if_they_are_new(void **state) {
+  enum { GROUPS = 2000, COUNT = 10 * GROUPS, COPY_BYTES = 2 * sizeof(uint32_t) * COUNT };
+  kst_stream *stream = large_stream();
+  kst_plan *plan = make_plan(stream, SETTINGS({"algorithm", "group_reduce"}, {"keys", "uint32"},
+                                              {"input.constant", "uint32"}, {"op.expr", "a + b"}));
+  uint32_t *keys = host_array(COUNT * sizeof *keys);
+  for (uint32_t i = 0; i < COUNT; i++) keys[i] = i * 7 % GROUPS * 1000003;
+  kst_extent scratch[2];
+  for (int is_new = 0; is_new < 2; is_new++) {
+    const uint64_t flags = is_new ? KST_ARGUMENT_NEW : 0;
+    const kst_argument arguments[] = {
+        {"output", "uint32", device_output(COUNT * sizeof *keys), COUNT, .flags = flags},
+        {"output_keys", "uint32", device_output(COUNT * sizeof *keys), COUNT, .flags = flags},
+        {"output_count", "int64", device_output(sizeof(int64_t)), 1},
+        {"input.constant", "uint32", &(uint32_t){1}, COUNT},
+        {"keys", "uint32", upload(keys, COUNT * sizeof *keys), COUNT}};
+    assert_ok(kst_measure(plan, stream, arguments, KST_COUNT(arguments), "scratch",
+                          &scratch[is_new], &error));
+    assert_ok(kst_run(plan, stream, arguments, KST_COUNT(arguments), &error));
+    assert_ok(kst_stream_synchronize(stream, &error));
+    check_ones_by_key(arguments, COUNT, GROUPS);
+  }
+  assert_true(scratch[1].count + COPY_BYTES <= scratch[0].count);
+}
+
 /* Floats of many magnitudes, whose sum changes with any change of grouping. */
 static void check_repeats(kst_stream *stream, const kst_setting *settings, size_t size,
                           size_t width) {
@@ -250,13 +287,15 @@ static void every_run_gives_the_same_bits(void **state) {
 }
 
 int main(void) {
-  const struct CMUnitTest tests[] = {device_test(an_operator_that_does_not_commute_keeps_the_order),
-                                     device_test(sorting_in_pieces_keeps_the_order),
-                                     device_test(commutative_operators_fold_in_copies),
-                                     device_test(accumulators_of_any_size_are_folded),
-                                     device_test(rows_are_folded_by_column),
-                                     device_test(group_gives_the_stable_order_and_its_offsets),
-                                     device_test(group_reduce_folds_each_key_in_order),
-                                     device_test(every_run_gives_the_same_bits)};
+  const struct CMUnitTest tests[] = {
+      device_test(an_operator_that_does_not_commute_keeps_the_order),
+      device_test(sorting_in_pieces_keeps_the_order),
+      device_test(commutative_operators_fold_in_copies),
+      device_test(accumulators_of_any_size_are_folded),
+      device_test(rows_are_folded_by_column),
+      device_test(group_gives_the_stable_order_and_its_offsets),
+      device_test(group_reduce_folds_each_key_in_order),
+      device_test(group_reduce_sorts_through_its_outputs_only_if_they_are_new),
+      device_test(every_run_gives_the_same_bits)};
   return run_device_tests(tests);
 }

@@ -63,20 +63,47 @@ static kst_status declare(kst_spec *spec, kst_node *root, kst_error *error) {
   return add_fold_runs(spec, error);
 }
 
+/* The address of one of an output's arrays that can hold items of this type, or 0. Only a new array
+ * will do, since only that is written whole afterward. */
+static uint64_t find_new_array(kst_call *call, const kst_iterator *output, const kst_type *type) {
+  uint64_t address = 0;
+  if (output->kind == KST_ZIP || output->kind == KST_MAP) {
+    for (const kst_iterator *part = output->of; part && !address; part = part->next)
+      address = find_new_array(call, part, type);
+  }
+  if (output->kind != KST_ARRAY) return address;
+  const kst_argument *argument = kst_call_argument(call, output->slot);
+  const kst_array_slot *array = kst_call_slot(call, output->at);
+  bool is_new = argument && argument->flags & KST_ARGUMENT_NEW;
+  bool is_contiguous = array->stride == (int64_t)output->type->size;
+  bool holds_type = output->type->size >= type->size && output->type->alignment >= type->alignment;
+  return is_new && is_contiguous && holds_type ? array->address : 0;
+}
+
+/* The outputs lie idle during the sort, so one that is as long as the input spares it scratch. */
+static uint64_t find_spare(kst_call *call, const job *run, int output, const kst_type *type) {
+  const kst_keyed_fold *self = call->spec->config;
+  if (run->few.parameters.room[output] < kst_grouping_bounds(call)->count) return 0;
+  return find_new_array(call, self->outputs[output], type);
+}
+
 static kst_status sort_and_fold(kst_call *call, kst_step_function *perform, const job *run,
                                 kst_error *error) {
   const kst_keyed_fold *self = call->spec->config;
   const kst_type *key = self->fold.grouping.index->type;
   const int64_t first = 0;
   uint64_t count = (uint64_t)kst_grouping_bounds(call)->count;
-  kst_argument sorting[KST_PLACING_ARGUMENTS];
+  const kst_type *moved = self->fold.placing.moved;
+  kst_argument sorting[KST_PLACING_ARGUMENTS + 2] = {
+      [KST_PLACING_ARGUMENTS] = {"spare_items",
+                                 .count = find_spare(call, run, KST_GROUP_KEYS, key)},
+      {"spare_values", .count = find_spare(call, run, KST_GROUP_RESULTS, moved)}};
   kst_placing_sort_arguments(&self->fold.placing, key, run->sorted_keys, run->sorted_input, &first,
                              count, sorting);
   if (count) KST_TRY(perform(call, self->sort, sorting, KST_COUNT(sorting), error));
 
-  const kst_argument folding[] = {
-      {"keys", key->name, run->sorted_keys, count},
-      {"input", self->fold.placing.moved->name, run->sorted_input, count}};
+  const kst_argument folding[] = {{"keys", key->name, run->sorted_keys, count},
+                                  {"input", moved->name, run->sorted_input, count}};
   return perform(call, self->fold_runs, folding, KST_COUNT(folding), error);
 }
 

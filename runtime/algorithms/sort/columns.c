@@ -151,6 +151,16 @@ static bool borrow(planner *self, int column, kst_column *buffer) {
   return true;
 }
 
+/* An algorithm that sorts in a step can lend memory that it will write only later. */
+static bool take_spare(planner *self, int column, kst_column *buffer) {
+  const kst_sorting *sorting = self->call->spec->config;
+  if (!sorting->spares[0]) return false;
+  const kst_argument *spare = kst_call_argument(self->call, sorting->spares[column]);
+  if (!spare || !spare->count) return false;
+  *buffer = (kst_column){kst_pointer_to(spare->count), (int32_t)column_type(sorting, column)->size};
+  return true;
+}
+
 /* Sets a column's source and buffers, and says whether it is staged and whether it is delivered. */
 static void place_column(planner *self, int column) {
   const kst_sorting *sorting = self->call->spec->config;
@@ -176,10 +186,13 @@ static void place_column(planner *self, int column) {
   for (int buffer = 0; buffer < buffers; buffer++) {
     kst_column *place = &whole->buffer[buffer][column];
     bool may_borrow = buffer == 1 && outputs_buffer == 1;
-    if (buffer == outputs_buffer && output_is_buffer)
+    if (buffer == outputs_buffer && output_is_buffer) {
       *place = output;
-    else if (!may_borrow || !borrow(self, column, place))
-      put_in_scratch(self, buffer, column, whole->count);
+      continue;
+    }
+    bool is_lent = may_borrow ? borrow(self, column, place)
+                              : output_is_buffer && take_spare(self, column, place);
+    if (!is_lent) put_in_scratch(self, buffer, column, whole->count);
   }
   if (is_staged) {
     layout->staged |= staging_flag(column);

@@ -41,6 +41,10 @@ static kst_status finish_declaring(kst_spec *spec, kst_error *error) {
   for (size_t i = 0; i < KST_COUNT(roles) - (self->inputs[1] ? 2 : 0); i++)
     KST_TRY(kst_spec_add_role(spec, roles[i], error));
   if (!self->segmented) KST_TRY(kst_segments_declare_whole(spec, error));
+  if (spec->step && self->inputs[1]) {
+    KST_TRY(kst_spec_add_number(spec, "spare_items", false, &self->spares[0], error));
+    KST_TRY(kst_spec_add_number(spec, "spare_values", false, &self->spares[1], error));
+  }
   if (!takes_bits)
     return kst_spec_exclude(spec, "begin_bit end_bit",
                             "only a sort of all the items, by real keys and with no `less`, takes "

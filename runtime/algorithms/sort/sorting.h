@@ -18,7 +18,8 @@ typedef struct kst_sorting {
   bool pieces; /* an output may be unfit for a buffer, so the sort must be able to go in pieces */
   kst_segments segments;
   const kst_slot *begin_bit, *end_bit;
-  size_t starts_at;                                    /* in the slots, for segmented_argsort */
+  const kst_slot *spares[2]; /* of a step: the addresses of memory for second buffers, or 0 */
+  size_t starts_at;          /* in the slots, for segmented_argsort */
   const struct kst_step *sort_positions, *gather_rows; /* if the values are rows */
 } kst_sorting;
 
