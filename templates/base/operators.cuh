@@ -99,10 +99,15 @@ struct position : function<Pair, true> {
   static KST_DEVICE Pair lift(Item item, int64 at) {
     return {convert<T>(item), at};
   }
-  static KST_DEVICE Pair call(const slots &, Pair a, Pair b) {
+  // `precedes` is given the two indices, and settles a tie.
+  template <class Precedes>
+  static KST_DEVICE Pair winner(Pair a, Pair b, Precedes precedes) {
     bool a_wins = extreme<T, Least>::template wins<true>(a.value, b.value);
     bool b_wins = extreme<T, Least>::template wins<true>(b.value, a.value);
-    return (a_wins == b_wins ? a.index < b.index : a_wins) ? a : b;
+    return (a_wins == b_wins ? precedes(a.index, b.index) : a_wins) ? a : b;
+  }
+  static KST_DEVICE Pair call(const slots &, Pair a, Pair b) {
+    return winner(a, b, [](int64 i, int64 j) { return i < j; });
   }
   template <class Folded>
   static KST_DEVICE Folded conclude(const slots &, Pair x, int64 begin, int64 length) {

@@ -36,10 +36,7 @@ struct position<Pair, Least, position_view<At>> : position<Pair, Least> {
   using view = position_view<At>;
 
   static KST_DEVICE Pair call(const slots &s, Pair a, Pair b) {
-    using order = extreme<decltype(Pair::value), Least>;
-    const bool a_wins = order::template wins<true>(a.value, b.value);
-    const bool b_wins = order::template wins<true>(b.value, a.value);
-    return (a_wins == b_wins ? view::precedes(s, a.index, b.index) : a_wins) ? a : b;
+    return in_c_order::winner(a, b, [&](int64 i, int64 j) { return view::precedes(s, i, j); });
   }
   template <class Folded>
   static KST_DEVICE Folded conclude(const slots &s, Pair x, int64 begin, int64 length) {

@@ -67,6 +67,7 @@ kst_status kst_aggregate_read(kst_spec *spec, kst_node *node, kst_aggregate *agg
   for (size_t i = 0; i < KST_COUNT(built_ins); i++) {
     if (strcmp(built_ins[i].name, node->text) != 0) continue;
     aggregate->family = built_ins[i].family;
+    aggregate->finds_positions = aggregate->family == POSITION;
     const char *file = is_statistic(built_ins[i].family) ? "templates/base/statistics.cuh"
                                                          : "templates/base/operators.cuh";
     return kst_function_built_in(spec, node->key, node->text, file, &aggregate->op, error);
@@ -77,10 +78,6 @@ kst_status kst_aggregate_read(kst_spec *spec, kst_node *node, kst_aggregate *agg
 
 bool kst_aggregate_takes_init(const kst_aggregate *aggregate) {
   return aggregate->family != POSITION && !works_in_floats(aggregate->family);
-}
-
-bool kst_aggregate_gives_positions(const kst_aggregate *aggregate) {
-  return aggregate->family == POSITION;
 }
 
 bool kst_aggregate_takes_ddof(const kst_aggregate *aggregate) {
@@ -264,7 +261,6 @@ kst_status kst_aggregate_sign(kst_spec *spec, kst_aggregate *aggregate,
     const kst_iterator *taker = context->output ? kst_iterator_permuted(context->output) : NULL;
     bool takes_both = taker && taker->kind == KST_ZIP;
     aggregate->folded = takes_both ? carried : aggregate->default_output;
-    aggregate->finds_positions = true;
     aggregate->positions = takes_both ? taker->of->next : taker;
   }
   return kst_function_sign(aggregate->op, kst_operator_signature(carried), error);

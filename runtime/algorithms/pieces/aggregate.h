@@ -8,13 +8,13 @@
 typedef struct kst_aggregate {
   kst_function *op;
   int family; /* of operators whose types follow the same rules */
+  bool finds_positions;
 
   /* What kst_aggregate_sign finds. The operator's signature has what it carries between items. */
   const kst_type *accumulator; /* as the spec's key names it */
   const kst_type *folded;      /* what a whole fold gives */
   const kst_type *default_output;
   const kst_iterator *positions; /* the part of the output that takes those of argmin or argmax */
-  bool finds_positions;
 } kst_aggregate;
 
 /* What the value of the key `op` can be, for messages. */
@@ -25,7 +25,6 @@ kst_status kst_aggregate_read(kst_spec *spec, kst_node *node, kst_aggregate *agg
 
 bool kst_aggregate_takes_init(const kst_aggregate *aggregate);
 bool kst_aggregate_takes_ddof(const kst_aggregate *aggregate);
-bool kst_aggregate_gives_positions(const kst_aggregate *aggregate);
 
 /* What decides an aggregate's types. All but `input` may be NULL. */
 typedef struct kst_aggregate_context {

@@ -67,7 +67,7 @@ static kst_status add_ddof(kst_spec *spec, const kst_aggregate *aggregates, size
 static kst_status add_position_view(kst_spec *spec, const kst_aggregate *aggregates, size_t count,
                                     kst_error *error) {
   for (size_t i = 0; i < count; i++) {
-    if (!kst_aggregate_gives_positions(&aggregates[i])) continue;
+    if (!aggregates[i].finds_positions) continue;
     if (!spec->position_view) {
       kst_slot slot = {{"op.view", kst_type_scalar(KST_TYPE_INT, 8), KST_PARAMETER_SEQUENCE},
                        KST_SLOT_VIEW};
