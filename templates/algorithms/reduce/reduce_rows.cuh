@@ -31,7 +31,7 @@ KST_DEVICE void reduce_panel(const kst_rows_parameters &p, const slots &s, kst_f
   if (!way.find_share(me.turn, from, to, fault)) return;
   auto &storage = shared<row_tile<op, rows>[Threads / 32]>()[warp_in_block()];
   storage.clear_heads();
-  if (!way.by_length && lane_index() == 0) storage.ends_decrease = false;
+  if (!segments_of<Spec>::by_length && lane_index() == 0) storage.ends_decrease = false;
   const conclusion<Spec> conclude(s);
   // The fold of a segment that began in an earlier share waits in scratch, not in registers.
   const unsigned owed = from.inside ? from.segment : ~0u;
@@ -96,7 +96,7 @@ KST_DEVICE void reduce_panel(const kst_rows_parameters &p, const slots &s, kst_f
     if (ahead <= tile) break;
   }
   sync_warp();
-  if (!way.by_length && (storage.ends_decrease || segment != to.segment))
+  if (!segments_of<Spec>::by_length && (storage.ends_decrease || segment != to.segment))
     fault = KST_FAULT_OFFSETS_DECREASE;
 
   // Hand in the pieces of the segments that the two cuts stretch through.
