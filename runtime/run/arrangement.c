@@ -174,32 +174,34 @@ static kst_axis_set choose_columns(const kst_frame *frame, bool past_short_run) 
   return has_width ? axes_from(after_chosen) : 0;
 }
 
-/* Whether the strided form would fold long segments in any order. Its lanes can then take the items
- * in turn, which suits short runs and items that are not adjacent. */
-static bool can_stripe(const kst_frame *frame, const kst_arrangement *self) {
+/* Whether the strided form would fold long segments, and gain by striping their items. */
+static bool gains_by_striping(const kst_frame *frame, const kst_arrangement *self) {
   const kst_spec *strided = frame->spec->forms[KST_FORM_STRIDED];
   if (frame->spec->algorithm->axes.kind != KST_FOLDS_AXES) return false;
   if (!strided || !strided->folds_in_any_order || self->row_end < frame->axes.ndim) return false;
-  return kst_arrangement_count(self, frame, self->outer_end, self->row_end) >= KST_LONG_SEGMENT;
-}
-
-static bool has_spaced_items(const kst_frame *frame, const kst_arrangement *self) {
-  for (const kst_member *member = frame->members; member < frame->members + frame->member_count;
-       member++) {
-    if (member->leaf->written || member->leaf->kind != KST_ARRAY || !member->argument) continue;
-    int64_t stride = member->axes.strides[self->order[self->row_end - 1]];
-    if (stride && stride != (int64_t)member->leaf->type->size) return true;
+  if (kst_arrangement_count(self, frame, self->outer_end, self->row_end) < KST_LONG_SEGMENT)
+    return false;
+  kst_striping striping = KST_STRIPING_IS_NEEDLESS;
+  for (size_t i = 0; i < frame->member_count; i++) {
+    const kst_member *member = &frame->members[i];
+    const kst_iterator *leaf = member->leaf;
+    if (leaf->written || member->moves_rows || kst_iterator_is_uniform(leaf)) continue;
+    kst_strided rows, columns;
+    kst_arrangement_apply(self, member, &rows, &columns);
+    size_t item_bytes = leaf->kind == KST_ARRAY ? leaf->type->size : 0;
+    striping = kst_max(striping, kst_striping_of_rows(&rows, item_bytes));
   }
-  return false;
+  return striping == KST_STRIPING_HELPS;
 }
 
 static bool arrange_segments(const kst_frame *frame, kst_arrangement *self) {
-  arrange(frame, choose_columns(frame, false), self);
-  bool stripes = can_stripe(frame, self);
-  bool has_several = kst_arrangement_count(self, frame, 0, self->outer_end) > 1;
-  bool prefers_views = stripes && has_several && has_spaced_items(frame, self);
-  if (!prefers_views && try_form(frame, self, 0)) return true;
-  arrange_for_views(frame, choose_columns(frame, !stripes), self);
+  kst_axis_set columns = choose_columns(frame, false);
+  arrange(frame, columns, self);
+  bool is_plain = try_form(frame, self, 0);
+  bool is_segmented = self->form & KST_FORM_SEGMENTED;
+  if (is_plain && !(is_segmented && gains_by_striping(frame, self))) return true;
+  arrange_for_views(frame, columns, self);
+  if (!gains_by_striping(frame, self)) arrange_for_views(frame, choose_columns(frame, true), self);
   return try_form(frame, self, KST_FORM_STRIDED);
 }
 

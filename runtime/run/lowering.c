@@ -72,6 +72,7 @@ static kst_status lower_member(lowering *self, const kst_member *member, kst_vie
     if (is_array ? !kst_view_of_array(&rows, &columns, member->leaf->type->size, view, &own)
                  : !kst_view_of_sequence(&rows, &columns, &view->slot))
       return refuse_axes(own.name, error);
+    view->striping = kst_striping_of_rows(&rows, is_array ? member->leaf->type->size : 0);
     add_argument(self, (kst_argument){parameter->name, NULL, view, count,
                                       .width = parameter->rows ? self->width : 0});
   } else {

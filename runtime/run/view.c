@@ -7,6 +7,7 @@ enum {
   VECTOR_BYTES = 16,
   STRIP_BYTES = 64,
   LONG_RUN_BYTES = 1024,      /* of whose strips few cross its end */
+  WIDEST_STRIPE = 1024,       /* items, from a lane's first to its last */
   LONGEST_SHORT_RUN = 1 << 15 /* items; up to this, 32 bits divide a place in a strip exactly */
 };
 
@@ -72,7 +73,7 @@ static uint32_t run_inverse(const kst_strided *rows, size_t item_bytes) {
   int inner = rows->ndim - 1;
   if (inner < 1 || rows->strides[inner] != (int64_t)item_bytes) return 0;
   int64_t length = rows->shape[inner];
-  if (length > LONGEST_SHORT_RUN) return 0;
+  if (length > LONGEST_SHORT_RUN || rows->strides[inner - 1] % (int64_t)item_bytes) return 0;
   int64_t gap_bytes = rows->strides[inner - 1] - length * (int64_t)item_bytes;
   return llabs(gap_bytes) <= INT32_MAX ? (uint32_t)kst_divide_up(1ULL << 32, length) : 0;
 }
@@ -117,21 +118,29 @@ bool kst_view_of_array(const kst_strided *rows, const kst_strided *columns, size
   return true;
 }
 
-bool kst_views_defeat_wide_loads(kst_call *call, const kst_iterator *iterator) {
-  if (iterator->kind == KST_MAP || iterator->kind == KST_ZIP) {
-    for (const kst_iterator *part = iterator->of; part; part = part->next)
-      if (kst_views_defeat_wide_loads(call, part)) return true;
+kst_striping kst_striping_of_rows(const kst_strided *rows, size_t item_bytes) {
+  if (!rows->ndim) return KST_STRIPING_IS_NEEDLESS;
+  int inner = rows->ndim - 1;
+  int64_t length = rows->shape[inner], step = rows->strides[inner];
+  if (item_bytes && length > 1 && run_inverse(rows, item_bytes)) {
+    int64_t run_bytes = length * step;
+    bool is_misaligned = run_bytes % VECTOR_BYTES || rows->strides[inner - 1] % VECTOR_BYTES;
+    bool cuts_strips = run_bytes < LONG_RUN_BYTES && run_bytes % STRIP_BYTES;
+    return is_misaligned || cuts_strips ? KST_STRIPING_HELPS : KST_STRIPING_IS_NEEDLESS;
   }
-  if (iterator->kind != KST_VIEW || iterator->of->kind != KST_ARRAY) return false;
-  const kst_view_slot *view = kst_call_slot(call, iterator->at);
-  const kst_array_slot *array = kst_call_slot(call, iterator->of->at);
-  int64_t item_bytes = (int64_t)iterator->type->size;
-  int64_t step_bytes = view->axes[0].stride * array->stride;
-  if (step_bytes != item_bytes) return step_bytes != 0;
-  if (!view->run_inverse) return false;
-  int64_t run_bytes = (int64_t)view->axes[0].extent * item_bytes;
-  bool is_misaligned = run_bytes % VECTOR_BYTES || view->axes[1].stride * item_bytes % VECTOR_BYTES;
-  return is_misaligned || (run_bytes < LONG_RUN_BYTES && run_bytes % STRIP_BYTES);
+  if (inner > 0 && length < WIDEST_STRIPE) return KST_STRIPING_HURTS;
+  bool is_spaced = item_bytes && step && step != (int64_t)item_bytes;
+  return is_spaced ? KST_STRIPING_HELPS : KST_STRIPING_IS_NEEDLESS;
+}
+
+kst_striping kst_striping_of_iterator(const kst_call *call, const kst_iterator *iterator) {
+  const kst_argument *given = kst_call_argument(call, iterator->slot);
+  if (iterator->kind == KST_VIEW && given) return ((const kst_view *)given->data)->striping;
+  kst_striping striping = KST_STRIPING_IS_NEEDLESS;
+  if (iterator->kind != KST_MAP && iterator->kind != KST_ZIP) return striping;
+  for (const kst_iterator *part = iterator->of; part; part = part->next)
+    striping = kst_max(striping, kst_striping_of_iterator(call, part));
+  return striping;
 }
 
 /* Modulo the period, all the items lie within this many bytes from the lowest. */

@@ -8,9 +8,19 @@
 /* From this length on, a segment that is read through a view pays for a warp of its own. */
 enum { KST_LONG_SEGMENT = 256 };
 
-/* The data of a view's argument. Kernels get its slot. The rest is set only for an array. */
+/* What comes of it if a warp's lanes take single items in turn, and not strips of consecutive ones.
+ * For several views, the greatest of their answers holds. */
+typedef enum kst_striping {
+  KST_STRIPING_IS_NEEDLESS,
+  KST_STRIPING_HELPS, /* strips could seldom be loaded whole */
+  KST_STRIPING_HURTS  /* nearly every item would take a division */
+} kst_striping;
+
+/* The data of a view's argument. Kernels get its slot. */
 typedef struct kst_view {
   kst_view_slot slot;
+  kst_striping striping;
+  /* The rest is set only for an array. */
   uint64_t low; /* the lowest address of an item */
   int64_t item_bytes;
   int axis_count;
@@ -28,9 +38,11 @@ bool kst_view_of_sequence(const kst_strided *rows, const kst_strided *columns, k
 bool kst_view_of_array(const kst_strided *rows, const kst_strided *columns, size_t item_bytes,
                        kst_view *view, kst_argument *array);
 
-/* Whether an array is read through a view that defeats wide loads: its items are not adjacent, or
- * are so only in short runs of odd lengths. The array's address plays no part in the answer. */
-bool kst_views_defeat_wide_loads(kst_call *call, const kst_iterator *iterator);
+/* For rows as above. `item_bytes` is 0 for a sequence. The address plays no part. */
+kst_striping kst_striping_of_rows(const kst_strided *rows, size_t item_bytes);
+
+/* The same for all the views that an iterator reads in order. */
+kst_striping kst_striping_of_iterator(const kst_call *call, const kst_iterator *iterator);
 
 /* Whether two ranges of bytes stay apart if each is repeated with that period. */
 static inline bool kst_apart_in_period(int64_t period, uint64_t a, int64_t a_bytes, uint64_t b,

@@ -116,6 +116,6 @@ bool kst_reduce_by_length_size(kst_call *call, kst_reduce_job *job) {
 bool kst_reduce_striped_size(kst_call *call, kst_reduce_job *job) {
   const kst_reduce_config *self = call->spec->config;
   if (!suits(call->spec) || job->counts.length < KST_LONG_SEGMENT) return false;
-  if (!kst_views_defeat_wide_loads(call, self->reduction.input)) return false;
+  if (kst_striping_of_iterator(call, self->reduction.input) != KST_STRIPING_HELPS) return false;
   return size_pieces(call, job, &kst_reduce_striped, 5, RAGGED_PIECE_ROUNDS);
 }
