@@ -6,7 +6,7 @@
 #include "run/strided.h"
 
 /* From this length on, a segment that is read through a view pays for a warp of its own. */
-enum { KST_LONG_SEGMENT = 256 };
+enum { KST_LONG_SEGMENT = 1536 };
 
 /* What comes of it if a warp's lanes take single items in turn, and not strips of consecutive ones.
  * For several views, the greatest of their answers holds. */

@@ -329,7 +329,7 @@ def test_long_segments_in_short_runs_are_folded(configure, seed):
     configure(small_variants="off")
     random = np.random.default_rng(seed)
     run = random.choice([2, 3, 13, 20, 49, 343, 1025])
-    runs = random.integers(256, 2000) // run + 1
+    runs = random.integers(1536, 4000) // run + 1
     step, margin = random.choice([1, 1, 1, 2, -1]), random.choice([0, 0, 3])
     shape = random.integers(1, 4), 2, runs + 1, random.integers(1, 4), run * abs(step) + margin
     base = random.integers(0, 50, shape).astype(random.choice(["float32", "uint8"]))
@@ -344,7 +344,7 @@ def test_long_segments_in_short_runs_are_folded(configure, seed):
 @pytest.mark.parametrize("step", [2, -1, -3])
 def test_long_segments_of_spaced_items_are_folded(configure, step):
     configure(small_variants="off", chunk=4)
-    base = np.random.default_rng(5).integers(0, 500, (7, 3000)).astype("float32")
+    base = np.random.default_rng(5).integers(0, 500, (7, 6000)).astype("float32")
     host = base.reshape(-1)[::step].reshape(7, -1)
     same(ks.reduce(View(host, base), "argmax", axis=1), host.argmax(1))
     same(ks.reduce(View(host, base), "sum", axis=1), host.sum(1))

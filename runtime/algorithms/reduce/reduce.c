@@ -77,10 +77,11 @@ static kst_status size(kst_call *call, void *state, kst_error *error) {
   KST_TRY(kst_reduction_check_length(reduction, count, error));
   if (!count) KST_TRY(kst_reduction_check_empty(call, reduction, error));
   KST_TRY(kst_segments_count(call, &self->segments, count, &run->as_segment.counts, error));
+  if (kst_reduce_striped_size(call, &run->as_segment)) return KST_OK;
   if (kst_reduce_by_blocks_size(call, &run->as_segment)) return KST_OK;
   if (!kst_reduce_takes_items(call))
     kst_reduce_rows_size(call, &run->as_segment);
-  else if (!kst_reduce_striped_size(call, &run->as_segment))
+  else
     size_flat(call, run, count);
   return KST_OK;
 }

@@ -11,7 +11,8 @@ enum {
   LEAST_ROUNDS = 4, /* which pay for the meeting of a team's lanes */
   PIECE_ROUNDS = 8, /* so that the grid sweeps memory in order */
   RAGGED_PIECE_ROUNDS = 32,
-  MOST_PIECES = 1 << 18 /* which bounds the joins' counters */
+  MOST_UNSTRIPED = 1 << 20, /* items, for which the small kernels' divisions cost little */
+  MOST_PIECES = 1 << 18     /* which bounds the joins' counters */
 };
 
 static bool suits(const kst_spec *spec) {
@@ -116,6 +117,8 @@ bool kst_reduce_by_length_size(kst_call *call, kst_reduce_job *job) {
 bool kst_reduce_striped_size(kst_call *call, kst_reduce_job *job) {
   const kst_reduce_config *self = call->spec->config;
   if (!suits(call->spec) || job->counts.length < KST_LONG_SEGMENT) return false;
+  uint64_t items = (uint64_t)job->counts.count * job->counts.length;
+  if (!kst_reduce_takes_items(call) || kst_call_is_small(call, items, MOST_UNSTRIPED)) return false;
   if (kst_striping_of_iterator(call, self->reduction.input) != KST_STRIPING_HELPS) return false;
   return size_pieces(call, job, &kst_reduce_striped, 5, RAGGED_PIECE_ROUNDS);
 }

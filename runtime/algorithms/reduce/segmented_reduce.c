@@ -183,12 +183,13 @@ static kst_status size(kst_call *call, void *state, kst_error *error) {
   if (!job->counts.length) KST_TRY(kst_reduction_check_empty(call, reduction, error));
 
   job->path.skew = kst_call_skew(call, reduction->input);
+  if (kst_reduce_striped_size(call, job)) return KST_OK;
   if (kst_reduce_by_blocks_size(call, job) || kst_reduce_by_teams_size(call, job)) return KST_OK;
   if (!kst_reduce_takes_items(call))
     kst_reduce_rows_size(call, job);
   else if (self->segments.begin)
     kst_reduce_ranges_size(call, job);
-  else if (!kst_reduce_striped_size(call, job) && !kst_reduce_by_length_size(call, job))
+  else if (!kst_reduce_by_length_size(call, job))
     size_along_path(call, job);
   return KST_OK;
 }
