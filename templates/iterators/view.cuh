@@ -39,6 +39,12 @@ template <int N, class Distance>
 KST_DEVICE void locate_each(const kst_view_slot &given, int axis, int64 first, Distance distance,
                             unsigned wanted, int64 (&offsets)[N]) {
   using Count = decltype(distance(0));
+  const uint64 stride = given.axes[axis].stride;
+  const bool has_one_axis = !given.axes[axis].inverse;
+  if (has_one_axis) {
+    KST_EACH(k, N) offsets[k] = first * stride + distance(k) * stride;
+    return;
+  }
   KST_EACH(k, N) offsets[k] = 0;
 #pragma unroll 1
   while (wanted) {
@@ -49,7 +55,7 @@ KST_DEVICE void locate_each(const kst_view_slot &given, int axis, int64 first, D
     unsigned reached = 0;
     KST_EACH(k, N) {
       const Count ahead = distance(k) - lead;
-      if (wanted >> k & 1) offsets[k] = found.offset + ahead * (uint64)given.axes[axis].stride;
+      if (wanted >> k & 1) offsets[k] = found.offset + ahead * stride;
       reached |= (ahead <= reach) << k;
     }
     wanted &= ~reached;
