@@ -79,12 +79,6 @@ static bool may_name(const kst_spec *spec, const char *word) {
   return found || strstr(json, "##") || strstr(json, "%:") || strstr(json, "\\\\");
 }
 
-static bool gathers(const kst_spec *spec) {
-  bool found = spec->gathers;
-  for (const kst_step *step = spec->steps; step; step = step->next) found |= step->view.gathers;
-  return found;
-}
-
 /* Defines the macros of templates/base/mentions.cuh. `functions` is the code of a program that has
  * no kernels, and otherwise NULL. */
 static void add_mentions(kst_text *out, const kst_spec *spec, const char *functions) {
@@ -123,7 +117,7 @@ static void add_base_templates(stitcher *self, const kst_spec *spec, const kst_t
                   traits->has_bulk_copy, traits->has_independent_thread_scheduling,
                   spec->slot_bytes / sizeof(uint64_t));
   kst_text_format(&self->out, "#define KST_ADDRESSES_SLOTS %d\n", spec->position_view != NULL);
-  kst_text_format(&self->out, "#define KST_GATHERS %d\n", gathers(spec));
+  kst_text_format(&self->out, "#define KST_GATHERS %d\n", spec->gathers);
   add_named_template(self, simulated ? "templates/base/intrinsics_simulator.cuh"
                                      : "templates/base/intrinsics_gpu.cuh");
   add_named_template(self, "templates/base/prelude.cuh");
