@@ -20,13 +20,6 @@ struct folding : Given {
 template <class Spec>
 using accumulator_of = typename Spec::op::result;
 
-template <class Spec, class Strip>
-KST_DEVICE void fold_live(const slots &s, maybe<accumulator_of<Spec>> &total,
-                          const typename Spec::input::value *items, int64 first, unsigned live) {
-  using op = typename Spec::op;
-  KST_EACH_LIVE(k) absorb<op>(s, total, op::lift(items[k], first + Strip::place(k)));
-}
-
 // The operator for one whole strip. A few narrow integers add up in 32 bits, at half the cost.
 template <class Op, class Item>
 struct strip_operator {
@@ -57,20 +50,21 @@ KST_DEVICE typename Op::result fold_strip(Op *, const slots &s, const Item *item
 }
 
 // Positions within the strip are small constants, which are quicker to carry than 64 bits. And a
-// 16-bit float stays widened between comparisons.
+// 16-bit float stays widened between comparisons. At least one item is live.
 template <class Strip, class Pair, bool Least, class Item>
 KST_DEVICE Pair fold_strip(built_in::position<Pair, Least> *, const slots &s, const Item *items,
-                           int64 first) {
+                           int64 first, unsigned live = Strip::all) {
   using T = decltype(Pair::value);
   struct local_pair {
     typename choose<kind<T>::real_float && sizeof(T) == 2, float, T>::type value;
     int64 index;
   };
   using Op = built_in::position<local_pair, Least>;
-  local_pair total = Op::lift(convert<T>(items[0]), 0);
-  KST_EACH(k, Strip::items - 1) {
-    const local_pair next = Op::lift(convert<T>(items[k + 1]), Strip::place(k + 1));
-    total = extend((Op *)nullptr, s, total, next);
+  local_pair total = {};
+  KST_EACH_LIVE(k) {
+    const local_pair next = Op::lift(convert<T>(items[k]), Strip::place(k));
+    const bool follows = live & ((1u << k) - 1);
+    total = follows ? extend((Op *)nullptr, s, total, next) : next;
   }
   return {T(total.value), first + (unsigned)total.index};
 }
@@ -80,6 +74,32 @@ KST_DEVICE accumulator_of<Spec> fold_whole(const slots &s, const typename Spec::
                                            int64 first) {
   using op = typename strip_operator<typename Spec::op, typename Spec::input::value>::type;
   return fold_strip<Strip>((op *)nullptr, s, items, first);
+}
+
+template <class Strip, class Op, class T, class Item>
+KST_DEVICE void absorb_by_calls(const slots &s, maybe<T> &total, const Item *items, int64 first,
+                                unsigned live) {
+  KST_EACH_LIVE(k) absorb<Op>(s, total, Op::lift(items[k], first + Strip::place(k)));
+}
+
+template <class Strip, class Op, class T, class Item>
+KST_DEVICE void absorb_strip(Op *, const slots &s, maybe<T> &total, const Item *items, int64 first,
+                             unsigned live) {
+  absorb_by_calls<Strip, Op>(s, total, items, first, live);
+}
+
+template <class Strip, class Pair, bool Least, class Item>
+KST_DEVICE void absorb_strip(built_in::position<Pair, Least> *op, const slots &s,
+                             maybe<Pair> &total, const Item *items, int64 first, unsigned live) {
+  using Op = built_in::position<Pair, Least>;
+  if (live) absorb<Op>(s, total, fold_strip<Strip>(op, s, items, first, live));
+}
+
+// Folds the live items of a strip into `total`.
+template <class Spec, class Strip>
+KST_DEVICE void fold_live(const slots &s, maybe<accumulator_of<Spec>> &total,
+                          const typename Spec::input::value *items, int64 first, unsigned live) {
+  absorb_strip<Strip>((typename Spec::op *)nullptr, s, total, items, first, live);
 }
 
 // A warp folds the items from `begin` to `end` that lie in the tiles at `origin`, `origin + step`

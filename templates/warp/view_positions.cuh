@@ -22,6 +22,11 @@ struct position_view {
   static KST_DEVICE view_place locate(const slots &s, int64 item) {
     return locate_in_view(given(s), 0, item);
   }
+  // Along the innermost axis, positions rise as the items are read. So items that stay on it need
+  // no division for their ties.
+  static KST_DEVICE bool rises(const slots &s, int64 first, int64 last) {
+    return !reorders(s) || (int64)locate(s, first).reach >= last - first;
+  }
   // Out of line, since kernels meet ties at hundreds of unrolled places.
   static __device__ __attribute__((noinline)) bool precedes(const slots &s, int64 a, int64 b) {
     return reorders(s) ? locate(s, a).offset < locate(s, b).offset : a < b;
@@ -59,16 +64,25 @@ KST_DEVICE Pair extend(built_in::position<Pair, Least, position_view<At>> *, con
   return stays ? total : later;
 }
 
-// Along the innermost axis, positions rise as the items are read. So a strip that stays on it needs
-// no division for its ties.
 template <class Strip, class Pair, bool Least, int At, class Item>
 KST_DEVICE Pair fold_strip(built_in::position<Pair, Least, position_view<At>> *, const slots &s,
                            const Item *items, int64 first) {
   using op = built_in::position<Pair, Least, position_view<At>>;
-  constexpr int64 last_place = Strip::place(Strip::items - 1);
-  if (!op::view::reorders(s) || (int64)op::view::locate(s, first).reach >= last_place)
+  if (op::view::rises(s, first, first + Strip::place(Strip::items - 1)))
     return fold_strip<Strip>((typename op::in_c_order *)nullptr, s, items, first);
   return fold_strip_by_calls<Strip, op>(s, items, first);
+}
+
+template <class Strip, class Pair, bool Least, int At, class Item>
+KST_DEVICE void absorb_strip(built_in::position<Pair, Least, position_view<At>> *, const slots &s,
+                             maybe<Pair> &total, const Item *items, int64 first, unsigned live) {
+  using op = built_in::position<Pair, Least, position_view<At>>;
+  if (!live) return;
+  const int low = Strip::place(__ffs(live) - 1), high = Strip::place(31 - __clz(live));
+  if (!op::view::rises(s, first + low, first + high))
+    return absorb_by_calls<Strip, op>(s, total, items, first, live);
+  const Pair own = fold_strip<Strip>((typename op::in_c_order *)nullptr, s, items, first, live);
+  absorb<op>(s, total, own);
 }
 
 } // namespace kst

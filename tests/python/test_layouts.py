@@ -322,6 +322,11 @@ def test_long_rows_of_one_length_are_folded_whatever_their_alignment(configure, 
     x = View(base[:, margin:], base)
     same(ks.reduce(x, "argmax", axis=1), x.host.argmax(1))
     np.testing.assert_allclose(ks.reduce(x, "var", axis=1), x.host.var(1), rtol=1e-5)
+    # What lies beside a row in its first and last strips must not win, even against infinity.
+    base += 1
+    base[5] = np.inf
+    x = View(base[:, margin:], base)
+    same(ks.reduce(x, "argmin", axis=1), x.host.argmin(1))
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -53,7 +53,8 @@ KST_DEVICE maybe<accumulator_of<Spec>> fold_part(const slots &s, int64 begin, un
     read_spaced((typename Spec::input *)nullptr, s, first, own.step, left, items);
     absorb<op>(s, total, op::lift(items[0], first));
     KST_EACH(k, Items) if (k && k * own.step < left) {
-      total.value = op::call(s, total.value, op::lift(items[k], first + k * own.step));
+      const accumulator_of<Spec> next = op::lift(items[k], first + k * own.step);
+      total.value = extend((op *)nullptr, s, total.value, next);
     }
   }
   return total;
