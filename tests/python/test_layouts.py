@@ -530,3 +530,19 @@ def test_sums_of_a_view_depend_on_its_address_only_modulo_16_bytes(configure):
         matrix[...] = values
         found.add(ks.reduce(View(matrix[:, :2901], base), "sum", axis=1).numpy().tobytes())
     assert len(found) == 1
+
+
+@pytest.mark.parametrize("margin", [0, 3])
+@pytest.mark.parametrize(("length", "width"), [(30011, 3), (9001, 18), (2050, 70), (1500, 300)])
+def test_long_columns_are_folded_once_and_in_order(configure, length, width, margin):
+    configure(small_variants="off")
+    shape = 3, length + margin, width + margin
+    base = np.random.default_rng(width).integers(0, 5000, shape).astype("int16")
+    x = View(base[:, margin:, margin:], base)
+    same(ks.reduce(x, "argmax", axis=1), x.host.argmax(1))
+    same(ks.reduce(x, "sum", axis=1), x.host.sum(1))
+    first_large = ks.Op(expr="a < 4995 ? b : a")
+    is_large = x.host >= 4995
+    is_large[:, -1] = True
+    expected = np.take_along_axis(x.host, is_large.argmax(1, keepdims=True), 1)[:, 0]
+    same(ks.reduce(x, first_large, axis=1, empty=0), expected)

@@ -6,6 +6,7 @@
 enum {
   SHARE_BYTES = 32 << 10, /* of input, that a share grows to */
   WARP_BYTES = 128 << 10, /* the same where most segments are longer, and what may stay uncut */
+  MOST_FIXED_TILES = 64,  /* in a share; a warp waits for each in turn, so more leave a long tail */
   UNCUT_TILES = 4,        /* take no longer than a join */
   LANE_BYTES = 224,       /* of a tile, in registers and in shared memory */
   FAULT_FLAG_BYTES = 16,  /* of a row_tile, with their padding */
@@ -187,9 +188,11 @@ static uint64_t divide(const kst_call *call, kst_reduce_job *job, uint64_t segme
                        kst_min(call->width, pack_columns(call, job->kernel) * layout->lanes);
   /* Joins cost writes to scratch, so a segment of about the mean length goes to one warp whole. */
   uint64_t mean = rows / segments;
+  uint64_t warp_bytes = WARP_BYTES;
+  if (length) warp_bytes = kst_min(warp_bytes, MOST_FIXED_TILES * tile * row_bytes);
   while (share < 3 * tile / 2 ||
          (path_length > 2 * resident * share &&
-          2 * share * row_bytes <= (2 * share < mean ? WARP_BYTES : SHARE_BYTES)))
+          2 * share * row_bytes <= (2 * share < mean ? warp_bytes : SHARE_BYTES)))
     share *= 2;
   uint64_t usual = mean <= 2 * share ? kst_min(mean * 5 / 4, WARP_BYTES / row_bytes) : 0;
   path->share_shift = __builtin_ctzll(share);

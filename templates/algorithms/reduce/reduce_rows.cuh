@@ -13,6 +13,22 @@
 namespace kst {
 namespace reduce {
 
+// Folds a lane's rows of some whole tiles into its `total`. No segment ends in them, so this takes
+// half the instructions that a scan does. `row` is the tile before the first.
+template <class Spec, class Op, int Rows>
+KST_DEVICE void fold_tiles_after(const slots &s, spaced_rows<Rows> row, unsigned tiles,
+                                 const columns &own, typename Op::result &total) {
+#pragma unroll 1
+  for (; tiles; tiles--) {
+    row.origin += row.part.count;
+    typename Op::loaded items[Rows];
+    across<typename Spec::input>::load(s, row, own, items);
+    const int64 next_tile = row[0] + row.part.count;
+    prefetch_packs<Rows>((typename Spec::input *)nullptr, s, next_tile, row.part.step, own);
+    KST_EACH(k, Rows) total = Op::extend(s, total, Op::lift(items[k], row[k], own));
+  }
+}
+
 template <class Spec, int Threads, int Items>
 KST_DEVICE void reduce_panel(const kst_rows_parameters &p, const slots &s, kst_fault &fault) {
   constexpr int rows = seat<Items>::lane_rows;
@@ -21,6 +37,8 @@ KST_DEVICE void reduce_panel(const kst_rows_parameters &p, const slots &s, kst_f
   using input = across<typename Spec::input>;
   constexpr bool laid = given<typename Spec::begin>::value;
   constexpr int window = Spec::gathered ? 1 : rows > 8 ? 4 : 3;
+  // Wider packs run at the speed of memory even if every tile is scanned.
+  constexpr bool skips_scans = segments_of<Spec>::by_length && sizeof(typename op::loaded) <= 8;
   const seat<Items> me(p.layout, warp_index<Threads>());
   const unsigned teams = p.layout.teams, tile = teams * rows;
   // Teams load in turn only where that coalesces: wider ones fill whole lines by themselves.
@@ -67,6 +85,12 @@ KST_DEVICE void reduce_panel(const kst_rows_parameters &p, const slots &s, kst_f
         row.part = me.in_stretches(high);
       }
       carry = {storage.scan_stretch(s, items, origin, row.part, me.own, heads, carry), true};
+      if (deep && skips_scans) {
+        // The last whole tile before an end or a cut must be scanned.
+        const unsigned more = (unsigned)lesser<int64>(to.item - origin, seen.next - 1) / tile - 2;
+        if (me.works()) fold_tiles_after<Spec, op>(s, row, more, me.own, carry.value);
+        origin += more * tile;
+      }
       if (deep) continue;
       carry = {storage.scan_teams(s, p.layout, me, heads, carry.value),
                !(me.team | ballot(seen.closes))};
