@@ -10,7 +10,8 @@ enum {
   UNCUT_TILES = 4, /* take no longer than a join */
   TILE_PARTS = 4,  /* a run that leaves most warps idle is quicker in shares that short */
   FEW_WAVES = 2,   /* of resident warps, up to which shares are cut to fill them */
-  MAX_COUNTERS = 4 << 20
+  MAX_COUNTERS = 4 << 20,
+  MOST_GUESSED_SINGLES = 1 << 26
 };
 
 static kst_status declare(kst_spec *spec, kst_node *root, kst_error *error) {
@@ -153,6 +154,13 @@ static kst_status launch_along_path(kst_call *call, uint64_t first, uint32_t cou
   return kst_call_launch_threads(call, &along_path, 32ULL * job->path.shares, &job->along, error);
 }
 
+/* On an H100, a long run over wide items that are each a segment is 4% faster if it searches. */
+static bool should_guess(const kst_reduce_config *self, const workload *work) {
+  bool has_wide_items = kst_iterator_bytes(self->reduction.input) > 4;
+  bool has_single_items = work->path_length <= 2 * work->segments;
+  return !has_wide_items || !has_single_items || work->segments <= MOST_GUESSED_SINGLES;
+}
+
 static void size_along_path(kst_call *call, kst_reduce_job *job) {
   const kst_reduce_config *self = call->spec->config;
   kst_call_choose(call, &along_path);
@@ -164,7 +172,7 @@ static void size_along_path(kst_call *call, kst_reduce_job *job) {
   set_shares(call, &work, share, &job->path);
   job->along.share_units = (uint32_t)(share >> job->path.share_shift);
   double pace = (double)share * (double)work.segments / (double)work.path_length;
-  job->along.pace = (uint64_t)(pace * (1 << KST_PACE_BITS));
+  job->along.pace = should_guess(self, &work) ? (uint64_t)(pace * (1 << KST_PACE_BITS)) : 0;
   if (kst_segments_longest(&self->segments, &job->counts) > job->path.uncut)
     kst_shares_add_joins(call, &job->path, 0);
 }
