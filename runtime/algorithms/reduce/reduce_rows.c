@@ -6,7 +6,7 @@
 enum {
   SHARE_BYTES = 32 << 10, /* of input, that a share grows to */
   WARP_BYTES = 128 << 10, /* the same where most segments are longer, and what may stay uncut */
-  MOST_FIXED_TILES = 64,  /* in a share; a warp waits for each in turn, so more leave a long tail */
+  MOST_FIXED_TILES = 64,  /* in a share of segments that have one length, if tiles are small */
   UNCUT_TILES = 4,        /* take no longer than a join */
   LANE_BYTES = 224,       /* of a tile, in registers and in shared memory */
   FAULT_FLAG_BYTES = 16,  /* of a row_tile, with their padding */
@@ -189,7 +189,11 @@ static uint64_t divide(const kst_call *call, kst_reduce_job *job, uint64_t segme
   /* Joins cost writes to scratch, so a segment of about the mean length goes to one warp whole. */
   uint64_t mean = rows / segments;
   uint64_t warp_bytes = WARP_BYTES;
-  if (length) warp_bytes = kst_min(warp_bytes, MOST_FIXED_TILES * tile * row_bytes);
+  /* A warp waits for memory once for each tile. With many small tiles in a share, the last warps
+   * would run on long after the others have ended. A wide accumulator makes tiles small. */
+  bool has_small_tiles = self->reduction.accumulator->size > 8;
+  if (length && has_small_tiles)
+    warp_bytes = kst_min(warp_bytes, MOST_FIXED_TILES * tile * row_bytes);
   while (share < 3 * tile / 2 ||
          (path_length > 2 * resident * share &&
           2 * share * row_bytes <= (2 * share < mean ? warp_bytes : SHARE_BYTES)))

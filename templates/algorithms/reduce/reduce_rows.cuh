@@ -23,8 +23,10 @@ KST_DEVICE void fold_tiles_after(const slots &s, spaced_rows<Rows> row, unsigned
     row.origin += row.part.count;
     typename Op::loaded items[Rows];
     across<typename Spec::input>::load(s, row, own, items);
+    // A wide accumulator leaves a tile too few bytes to cover the wait for memory.
     const int64 next_tile = row[0] + row.part.count;
-    prefetch_packs<Rows>((typename Spec::input *)nullptr, s, next_tile, row.part.step, own);
+    if (sizeof(accumulator_of<Spec>) > 8)
+      prefetch_packs<Rows>((typename Spec::input *)nullptr, s, next_tile, row.part.step, own);
     KST_EACH(k, Rows) total = Op::extend(s, total, Op::lift(items[k], row[k], own));
   }
 }
