@@ -22,6 +22,10 @@ struct strip {
 
   static KST_DEVICE constexpr int place(int k) { return k / vector * 32 * vector + k % vector; }
 
+  // The places of the first and last live items, of which there must be one.
+  static KST_DEVICE int first_place(unsigned live) { return place(__ffs(live) - 1); }
+  static KST_DEVICE int last_place(unsigned live) { return place(31 - __clz(live)); }
+
   // Of the items that lie below `end`, measured from the first.
   static KST_DEVICE unsigned below(int end) {
     int at = clamp(end, 0, span), whole = at / (32 * vector);

@@ -39,12 +39,6 @@ template <int N, class Distance>
 KST_DEVICE void locate_each(const kst_view_slot &given, int axis, int64 first, Distance distance,
                             unsigned wanted, int64 (&offsets)[N]) {
   using Count = decltype(distance(0));
-  const uint64 stride = given.axes[axis].stride;
-  const bool has_one_axis = !given.axes[axis].inverse;
-  if (has_one_axis) {
-    KST_EACH(k, N) offsets[k] = first * stride + distance(k) * stride;
-    return;
-  }
   KST_EACH(k, N) offsets[k] = 0;
 #pragma unroll 1
   while (wanted) {
@@ -55,7 +49,7 @@ KST_DEVICE void locate_each(const kst_view_slot &given, int axis, int64 first, D
     unsigned reached = 0;
     KST_EACH(k, N) {
       const Count ahead = distance(k) - lead;
-      if (wanted >> k & 1) offsets[k] = found.offset + ahead * stride;
+      if (wanted >> k & 1) offsets[k] = found.offset + ahead * (uint64)given.axes[axis].stride;
       reached |= (ahead <= reach) << k;
     }
     wanted &= ~reached;
@@ -95,7 +89,7 @@ struct view : itemwise<view<T, At, Of>, T> {
   template <class Strip>
   static KST_DEVICE bool is_consecutive(const slots &s, int64 i, unsigned live, int64 &start) {
     if (given(s).axes[0].stride != 1 || !live) return false;
-    const int first = Strip::place(__ffs(live) - 1), last = Strip::place(31 - __clz(live));
+    const int first = Strip::first_place(live), last = Strip::last_place(live);
     const view_place found = locate_in_view(given(s), 0, given(s).base + i + first);
     start = given(s).origin + found.offset - first;
     return found.reach >= (unsigned)(last - first);

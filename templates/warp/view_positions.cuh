@@ -77,9 +77,10 @@ template <class Strip, class Pair, bool Least, int At, class Item>
 KST_DEVICE void absorb_strip(built_in::position<Pair, Least, position_view<At>> *, const slots &s,
                              maybe<Pair> &total, const Item *items, int64 first, unsigned live) {
   using op = built_in::position<Pair, Least, position_view<At>>;
+  // A shorter strip gains too little to pay for the registers.
+  if (Strip::items <= 16) return absorb_by_calls<Strip, op>(s, total, items, first, live);
   if (!live) return;
-  const int low = Strip::place(__ffs(live) - 1), high = Strip::place(31 - __clz(live));
-  if (!op::view::rises(s, first + low, first + high))
+  if (!op::view::rises(s, first + Strip::first_place(live), first + Strip::last_place(live)))
     return absorb_by_calls<Strip, op>(s, total, items, first, live);
   const Pair own = fold_strip<Strip>((typename op::in_c_order *)nullptr, s, items, first, live);
   absorb<op>(s, total, own);

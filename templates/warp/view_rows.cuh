@@ -5,6 +5,16 @@
 
 namespace kst {
 
+// As `locate_each`. The rows or the columns are often one axis, which needs no loop.
+template <int N, class Distance>
+KST_DEVICE void locate_in_group(const kst_view_slot &given, int axis, int64 first,
+                                Distance distance, unsigned wanted, int64 (&offsets)[N]) {
+  const bool has_further_axes = given.axes[axis].inverse;
+  if (has_further_axes) return locate_each(given, axis, first, distance, wanted, offsets);
+  const uint64 stride = given.axes[axis].stride;
+  KST_EACH(k, N) offsets[k] = first * stride + distance(k) * stride;
+}
+
 template <class T, int At, class Of>
 struct across<rows<view<T, At, Of>>> {
   using flat = view<T, At, Of>;
@@ -13,13 +23,13 @@ struct across<rows<view<T, At, Of>>> {
   static KST_DEVICE void locate_rows(const kst_view_slot &given, const spaced_rows<N> &row,
                                      int64 (&offsets)[N]) {
     auto distance = [&](int k) -> unsigned { return row[k] - row.origin; };
-    locate_each(given, 0, given.base + row.origin, distance, strip<N>::all, offsets);
+    locate_in_group(given, 0, given.base + row.origin, distance, strip<N>::all, offsets);
   }
   template <int N>
   static KST_DEVICE void locate_rows(const kst_view_slot &given, const listed_rows<N> &row,
                                      int64 (&offsets)[N]) {
     auto distance = [&](int k) -> uint64 { return row[k]; };
-    locate_each(given, 0, given.base, distance, strip<N>::all, offsets);
+    locate_in_group(given, 0, given.base, distance, strip<N>::all, offsets);
   }
 
   template <int N>
@@ -27,7 +37,7 @@ struct across<rows<view<T, At, Of>>> {
                                         int64 (&offsets)[N]) {
     auto distance = [](int c) -> unsigned { return c; };
     const unsigned live = N == 1 ? 1 : strip<N>::below(at.count);
-    locate_each(given, given.first_column_axis, at.first, distance, live, offsets);
+    locate_in_group(given, given.first_column_axis, at.first, distance, live, offsets);
   }
 
   // The width is then a multiple of the pack, so all of the lane's columns are live.
