@@ -16,21 +16,22 @@ namespace kst {
 namespace reduce {
 
 // Gives the first warp the fold of the `length` items from `begin`. Each warp takes consecutive
-// strips, whose loads are wide. The whole block calls it.
+// strips, whose loads are wide. The whole block calls it, or else one warp `alone`.
 template <class Spec, int Threads, int Items>
 KST_DEVICE accumulator_of<Spec> fold_in_strips(const slots &s, unsigned skew, int64 begin,
-                                               unsigned length) {
+                                               unsigned length, bool alone) {
   constexpr unsigned tile = Threads * Items, warp_tile = 32 * Items;
   const unsigned lead = (begin + skew) & 31, past = lead + length;
-  const unsigned each = (past + tile - 1) / tile * warp_tile, warp = warp_in_block();
+  const unsigned each = alone ? past : (past + tile - 1) / tile * warp_tile;
+  const unsigned warp = alone ? 0 : warp_in_block();
   const int64 origin = begin - lead;
   const auto part = fold_tiles<Spec, Items>(s, origin + warp * each, warp_tile, begin,
                                             origin + lesser((warp + 1) * each, past));
-  return fold_across_block<Threads>(
-      part, [&](auto parts, unsigned) { return warp_fold<typename Spec::op>(s, parts); });
+  auto fold_warp = [&](auto parts, unsigned) { return warp_fold<typename Spec::op>(s, parts); };
+  return alone ? fold_warp(part, 5).value : fold_across_block<Threads>(part, fold_warp);
 }
 
-// The long segments that a block's threads fold together. A position counts the tiles of all the
+// The long segments that a block folds, which are its tasks. A position counts the tiles of all the
 // segments that were handed over. Values that decide the way pass through a shuffle or a ballot,
 // which shows the compiler that the lanes agree.
 template <class Spec, int Threads, int Items>
@@ -148,8 +149,8 @@ struct long_ranges {
   }
 
   // Folds one of the block's own segments, or the piece of another's that lies in its share.
-  KST_DEVICE void fold(const kst_path &p, const slots &s, unsigned task, bool helps,
-                       unsigned share) {
+  KST_DEVICE void fold(const kst_path &p, const slots &s, unsigned task, bool helps, unsigned share,
+                       bool alone) {
     const unsigned index = segment[task];
     const kst_range range = segments_of<Spec>{p.segments, s}.unchecked(index);
     const unsigned length = range.end - range.begin;
@@ -163,13 +164,23 @@ struct long_ranges {
     }
     KST_ASSERT(from < to);
     const auto piece = fold_in_strips<Spec, Threads, Items>(
-        s, p.skew, shuffle(range.begin + from, 0), shuffle(to - from, 0));
-    if (warp_in_block() == 0) {
+        s, p.skew, shuffle(range.begin + from, 0), shuffle(to - from, 0), alone);
+    if (alone || warp_in_block() == 0) {
       const auto whole = join<typename Spec::op>(p, s, share, first_share, last_share, piece);
       if (whole.present && lane_index() == 0)
         write_result<Spec>(p, s, index, range.begin, length, whole.value);
     }
-    sync_block();
+    if (!alone) sync_block();
+  }
+
+  // With a task for each warp, as sliding windows give, warps work alone and need no barriers.
+  KST_DEVICE void fold_all(const kst_path &p, const slots &s, unsigned tasks, bool helps,
+                           unsigned share) {
+    constexpr unsigned warps = Threads / 32;
+    const bool alone = tasks >= warps;
+#pragma unroll 1
+    for (unsigned task = alone ? warp_in_block() : 0; task < tasks; task += alone ? warps : 1)
+      fold(p, s, task, helps, share, alone);
   }
 };
 
@@ -186,8 +197,7 @@ KST_DEVICE void reduce_ranges_by_teams(const kst_teams_parameters &p, const slot
   const bool is_helper = share < p.path.shares;
 #pragma unroll 1
   for (bool helps = false;; helps = true) {
-#pragma unroll 1
-    for (unsigned task = 0; task < count; task++) tasks.fold(p.path, s, task, helps, share);
+    tasks.fold_all(p.path, s, count, helps, share);
     if (!is_helper || (!helps && !tasks.any_is_handed_over(p))) break;
     count = tasks.list_shared(p, s, share);
     if (!count) break;
