@@ -4,14 +4,21 @@
 enum {
   /* The other kernels have a longer start and less work for each segment. Teams are quicker up to
    * FEW_ITEMS if the mean length is at least LEAST_MEAN_OF_FEW, and up to MOST_ITEMS if it is at
-   * least LEAST_MEAN. A mean above MOST_MEAN is left to the others. */
+   * least LEAST_MEAN. Above MOST_MEAN, a segment is too long for one block. */
   FEW_ITEMS = 1 << 21,
   MOST_ITEMS = 1 << 24,
   LEAST_MEAN_OF_FEW = 64,
   LEAST_MEAN = 256,
   MOST_MEAN = 16384,
-  /* Begin and end otherwise take two launches, so up to this many items any mean will do. */
+  /* Begin and end otherwise take two launches. So any segments will do up to FEW_RANGED_ITEMS, and
+   * up to MOST_RANGES short ones in MANY_RANGED_ITEMS. More of them keep the helpers waiting. */
   FEW_RANGED_ITEMS = 1 << 20,
+  MANY_RANGED_ITEMS = 1 << 23,
+  MOST_RANGES = 1 << 19,
+  /* To keep order, each thread takes consecutive items, so the loads of a long segment are not
+   * coalesced. That pays only for this many items by offsets, and this mean by begin and end. */
+  MOST_ORDERED_ITEMS = 1 << 20,
+  MOST_ORDERED_MEAN = 512,
 
   TEAM_ROUNDS = 4,  /* of reads, after which a larger team takes over */
   WARP_MEAN = 2048, /* the longest mean that is left to warps, if blocks would be too many */
@@ -81,21 +88,42 @@ static kst_status launch(kst_call *call, uint64_t first, uint32_t count, void *s
   return kst_call_launch(call, job->kernel, count_blocks(job, count), parameters, error);
 }
 
+/* Helpers count tiles in 32 bits, and segments that overlap can each have all of the input's. */
+static bool can_count_tiles(const kst_call *call, const kst_segment_counts *counts) {
+  uint64_t tile = kst_shape_tile(kst_call_shape(call, &kst_reduce_ranges_by_teams));
+  return counts->count * kst_divide_up(counts->items, tile) <= INT32_MAX;
+}
+
+static bool suits_ranges(const kst_call *call, const kst_segment_counts *counts, uint64_t items,
+                         uint64_t mean) {
+  const kst_reduce_config *self = call->spec->config;
+  if (items <= FEW_RANGED_ITEMS) return true;
+  if (counts->count > MOST_RANGES || !can_count_tiles(call, counts)) return false;
+  if (!self->reduction.op->commutative)
+    return items <= MANY_RANGED_ITEMS && mean <= MOST_ORDERED_MEAN;
+  return items <= MANY_RANGED_ITEMS || mean >= LEAST_MEAN;
+}
+
 static bool suits(const kst_call *call, const kst_segment_counts *counts, uint64_t mean) {
   const kst_reduce_config *self = call->spec->config;
   uint64_t items = kst_max(counts->items, counts->count);
-  if (call->spec->rows) return false;
-  if (self->segments.begin && kst_call_is_small(call, items, FEW_RANGED_ITEMS)) return true;
-  /* The merge path reads narrow items much faster than teams and warps do. */
-  bool is_narrow = !self->segments.begin && self->reduction.input->type->size <= 2;
-  uint64_t least_mean = is_narrow ? WARP_MEAN + 1 : LEAST_MEAN;
-  if (items <= FEW_ITEMS) least_mean = LEAST_MEAN_OF_FEW;
-  return kst_call_is_small(call, items, MOST_ITEMS) && least_mean <= mean && mean <= MOST_MEAN;
+  if (call->spec->rows || !kst_call_is_small(call, items, MOST_ITEMS)) return false;
+  if (self->segments.begin) return suits_ranges(call, counts, items, mean);
+  if (mean < LEAST_MEAN_OF_FEW) return false;
+  if (!self->reduction.op->commutative) return items <= MOST_ORDERED_ITEMS && mean <= WARP_MEAN;
+  /* Only offsets have slices. */
+  if (mean > MOST_MEAN && !self->segments.offsets) return false;
+  if (items <= FEW_ITEMS) return true;
+  /* The merge path reads narrow items much faster than teams, warps and slices do. */
+  bool is_narrow = self->reduction.input->type->size <= 2;
+  return is_narrow ? WARP_MEAN < mean && mean <= MOST_MEAN : mean >= LEAST_MEAN;
 }
 
 static void add_slices(kst_call *call, uint64_t items, uint64_t mean, kst_path *path) {
+  /* A segment of about the mean length stays whole, if one block can take it. */
+  uint64_t whole = mean <= MOST_MEAN ? 2 * mean : 0;
   uint64_t slice = SLICE_ITEMS;
-  while (slice < 2 * mean || slice * MOST_SLICES < items) slice *= 2;
+  while (slice < whole || slice * MOST_SLICES < items) slice *= 2;
   if (items <= slice) return;
   path->uncut = (uint32_t)slice;
   path->share_shift = __builtin_ctzll(slice);
@@ -112,7 +140,7 @@ static void add_helpers(kst_call *call, kst_reduce_job *job, uint64_t mean) {
   uint64_t kept_tiles = kst_max(2 * usual_tiles, KEPT_TILES);
   /* Only the smallest tiles, of very large items, can be more than the kernel counts. */
   bool is_countable =
-      segments * tiles <= INT32_MAX && !(count_blocks(job, segments) >> KST_ARRIVAL_BITS);
+      can_count_tiles(call, &job->counts) && !(count_blocks(job, segments) >> KST_ARRIVAL_BITS);
   if (tiles <= kept_tiles || !is_countable) return;
 
   parameters->path.uncut = (uint32_t)kept_tiles;
