@@ -141,7 +141,7 @@ static suite drawn_suite("drawn", [] {
 template <class Make>
 void time_midsize(const char *type, Make make_fold, std::initializer_list<form> forms) {
   const char *names[] = {" offsets, ", " begin/end, ", " fixed, "};
-  for (uint64_t size : {1000, 10000, 100000, 1000000, 10000000})
+  for (uint64_t size : {1000, 10000, 100000, 1000000, 4000000, 10000000})
     for (form kind : forms)
       for (int row : {1, 2, 4, 6, 9, 10, 11, 12, 13, 14}) {
         const shape &lengths = shapes[row];
@@ -159,6 +159,38 @@ static suite midsize_suite("midsize", [] {
   auto shorts = [](uint64_t n) { return summed<int16_t, int32_t>(n, "int16", "int32"); };
   time_midsize("float32", floats, {form::offsets, form::ranges, form::fixed});
   time_midsize("int16", shorts, {form::offsets});
+  time_midsize("ordered", [](uint64_t n) { return composed(n); }, {form::offsets, form::ranges});
+});
+
+// Sliding windows overlap, so they are far longer than their count suggests.
+static void time_windows(uint64_t items, int step, int length) {
+  const float_sum fold(items);
+  const uint64_t count = (items - length) / step + 1;
+  auto begin = generate<int>(count, [=] __device__(uint64_t i) { return int(i) * step; });
+  auto end = generate<int>(count, [=] __device__(uint64_t i) { return int(i) * step + length; });
+  device_array<float> output(count), expected(count);
+  const plan ours(settings_of(form::ranges) + fold.spec());
+  const arguments given =
+      fold.input() +
+      arguments{begin.as("begin", "int32"), end.as("end", "int32"), output.as("output", "float32")};
+  const work own = [&] { ours.run(given); };
+  const work hinted = with_scratch([&](void *scratch, size_t &bytes) {
+    return cub::detail::segmented_reduce::dispatch(scratch, bytes, fold.iterator(), expected.data,
+                                                   count, begin.data, end.data, float_sum::op{},
+                                                   0.0f, length, nullptr);
+  });
+  const std::string name =
+      std::to_string(items) + ", " + std::to_string(length) + " every " + std::to_string(step);
+  own(), hinted();
+  require(same_bytes(output.data, expected.data, output.bytes()), "wrong result for " + name);
+  double time = queued_time(own);
+  report(name, {{"us", 1e3 * time}, {"x hinted", queued_time(hinted) / time}});
+}
+
+static suite windows_suite("windows", [] {
+  for (uint64_t items : {1000000, 6000000})
+    for (int step : {16, 256})
+      for (int length : {100, 800, 2048, 20000}) time_windows(items, step, length);
 });
 
 __global__ static void sum_by_threads(const float *items, const int64_t *offsets, uint64_t segments,
