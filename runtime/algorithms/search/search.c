@@ -149,14 +149,15 @@ static bool plan_sample(const config *self, uint64_t items, uint64_t values, kst
   return true;
 }
 
-/* Several values at once help only if each thread has that many, and all probes are in the tree. */
+/* Several values at once help only if most threads have that many, and the tree has all probes. */
 static const kst_kernel *unsampled_kernel(const kst_call *call, uint64_t items, uint64_t values) {
   const config *self = call->spec->config;
   uint64_t threads =
       kst_call_resident_blocks(call, &search) * kst_call_shape(call, &search)->threads;
   uint64_t at_once = values_at_once(self);
   bool fits_tree = items < KST_SEARCH_TREE_BYTES / self->key->size;
-  return at_once > 1 && fits_tree && values >= at_once * threads ? &search_narrow : &search;
+  bool has_enough_values = values >= at_once * threads * 3 / 4;
+  return at_once > 1 && fits_tree && has_enough_values ? &search_narrow : &search;
 }
 
 static kst_status size(kst_call *call, void *state, kst_error *error) {
