@@ -31,7 +31,9 @@ struct division {
   unsigned first, step, stop; // of this thread's items
 
   KST_DEVICE division(unsigned length, unsigned rank, unsigned shift) {
-    const unsigned each = (length + (1u << shift) - 1) >> shift;
+    unsigned each = (length + (1u << shift) - 1) >> shift;
+    // With such a stride, a warp's loads would all meet in a bank or two of the L1 cache.
+    if (each % 16 == 0) each++;
     first = InTurn ? rank : rank * each;
     step = InTurn ? 1u << shift : 1;
     stop = InTurn ? length : lesser(first + each, length);
