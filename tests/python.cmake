@@ -22,6 +22,8 @@ if(KSTITCH_SANITIZE MATCHES address)
   string(APPEND chosen " and not slow")
 endif()
 kstitch_test(python ${with_package} ${environment} ${Python_EXECUTABLE} ${pytest} -m ${chosen})
+# It takes longest, so it starts first. Otherwise one core would finish it while the others idle.
+set_tests_properties(python PROPERTIES COST 1000)
 
 if(KSTITCH_SANITIZE)
   return()
